@@ -1,0 +1,15 @@
+"""Array type names, and the selection that every method shares."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Indices = NDArray[np.integer[Any]]
+
+
+def largest(scores: Floats, count: int) -> Indices:
+    """Positions of the `count` largest scores along the last axis, in no particular order."""
+    size = scores.shape[-1]
+    return np.argpartition(scores, min(size - count, size - 1), axis=-1)[..., size - count :]

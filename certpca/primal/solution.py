@@ -1,0 +1,36 @@
+"""A feasible solution, and the best one on a given support."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from certpca.arrays import Floats, Indices
+from certpca.instance import Instance
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """k sorted features, their k x r orthonormal loadings V, and the diagonal of V'AV, decreasing."""
+
+    support: Indices
+    loadings: Floats
+    explained_variance: Floats
+
+    @property
+    def value(self) -> float:
+        """Tr(V'AV) as computed. `certificate.proven_value` rounds it down safely."""
+        return float(self.explained_variance.sum())
+
+
+def with_stable_signs(V: Floats) -> Floats:
+    """V with the largest loading of each column positive. Of loadings that tie, the first decides."""
+    size = np.abs(V)
+    first = np.argmax(size >= (1 - 1e-9) * size.max(axis=0), axis=0)
+    return V * np.where(V[first, np.arange(V.shape[1])] < 0, -1.0, 1.0) + 0.0
+
+
+def fit(instance: Instance, support: Indices, r: int) -> Solution:
+    """The r leading eigenvectors of A on `support`."""
+    support = np.sort(support)
+    values, vectors = np.linalg.eigh(instance.block(support, support))
+    return Solution(support, with_stable_signs(vectors[:, ::-1][:, :r]), values[::-1][:r].copy())
