@@ -1,0 +1,6 @@
+"""`python -m certpca`."""
+
+from certpca.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="certpca")

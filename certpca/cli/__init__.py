@@ -1,0 +1,57 @@
+"""The `certpca` command. Each subcommand is a file that imports its work only when it runs."""
+
+import io
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from certpca.cli.exits import BAD_INPUT, FAILED, INTERRUPTED, complain
+from certpca.errors import InputError, SolverError
+from certpca.version import __version__
+
+COMMANDS = ("solve", "verify", "audit", "path", "study", "generate")
+
+
+class _Commands(click.Group):
+    """Loads a subcommand when it is named, and turns its failure into one message and an exit code."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return getattr(import_module(f"certpca.cli.{cmd_name}"), cmd_name)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a name must not fail in a narrow encoding
+            sys.stdout.reconfigure(errors="backslashreplace")
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            message, code = str(error), BAD_INPUT
+        except MemoryError:
+            message, code = "There is not enough memory for this input.", BAD_INPUT
+        except SolverError as error:
+            message, code = str(error), FAILED
+        except KeyboardInterrupt:
+            message, code = "Interrupted before there was a result.", INTERRUPTED
+        complain(message)
+        ctx.exit(code)
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100, "show_default": True},
+)
+@click.version_option(__version__, prog_name="certpca", message="%(prog)s %(version)s")
+def main() -> None:
+    """Sparse PCA that proves how far from the best its answer can be.
+
+    \b
+    Example:
+      certpca solve genes.csv --k 10 --r 2 --certificate genes.cert
+      certpca verify genes.csv genes.cert
+    """

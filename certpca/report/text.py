@@ -1,0 +1,50 @@
+"""Names and numbers as a reader sees them. A bound or a gap is never shown smaller than it is."""
+
+import math
+from collections.abc import Sequence
+from decimal import ROUND_CEILING, Context, Decimal
+
+DIGITS = 7
+ABSENT = "-"
+
+
+def printable(text: str) -> str:
+    """`text` with control characters spelled out, so that it cannot steer a terminal."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def _rounded_up(x: float, digits: int) -> float:
+    return float(Context(digits, ROUND_CEILING).create_decimal(Decimal(repr(float(x)))))
+
+
+def number(x: float | None) -> str:
+    """`x` to the nearest of 7 significant digits."""
+    return ABSENT if x is None else f"{x + 0.0:.{DIGITS}g}"
+
+
+def bound(x: float | None) -> str:
+    """`x` rounded up to 7 significant digits."""
+    return ABSENT if x is None or not math.isfinite(x) else number(_rounded_up(x, DIGITS))
+
+
+def gap(fraction: float | None) -> str:
+    """A fraction as a percentage, rounded up to 3 significant digits."""
+    if fraction is None or not math.isfinite(fraction):
+        return ABSENT
+    return f"{100 * _rounded_up(fraction, 3):g}%"
+
+
+def share(fraction: float | None) -> str:
+    """A fraction as a percentage, to the nearest of 3 significant digits."""
+    return ABSENT if fraction is None else f"{float(f'{100 * fraction + 0.0:.3g}'):g}%"
+
+
+def count(n: int, noun: str) -> str:
+    """'1 feature', '2,000 features'."""
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 20) -> str:
+    """The first `most` names, and how many more there are."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
