@@ -84,6 +84,11 @@ class Result:
         keys = [item.name for item in fields(self) if item.name != "certificate"]
         return {"format_version": RESULT_FORMAT} | {key: plain(getattr(self, key)) for key in keys}
 
+    def _repr_html_(self) -> str:
+        from certpca.report import notebook_html
+
+        return notebook_html(self)
+
 
 def plain(item: Any) -> Any:
     """`item` in the types of strict JSON, with None for a number that is not finite."""
