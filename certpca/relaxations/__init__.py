@@ -1,0 +1,5 @@
+"""Upper bounds from relaxations, built in Pyomo or CVXPY. Neither is imported until a model is built."""
+
+from certpca.relaxations.choice import BOUNDS, Choice, choose, option_names, uses_solver
+
+__all__ = ["BOUNDS", "Choice", "choose", "option_names", "uses_solver"]
