@@ -1,0 +1,153 @@
+"""The default solution: column thresholding from many columns, TPM with r components, then swaps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from certpca.arrays import Floats, Indices, largest
+from certpca.budget import Budget
+from certpca.instance import Problem
+from certpca.primal.moves import grow
+from certpca.primal.polish import climb, improve
+from certpca.primal.pool import Batch, Pool
+from certpca.primal.reading import CHUNK, threshold
+from certpca.primal.scores import column_scores
+from certpca.primal.solution import Solution, fit
+
+
+@dataclass(frozen=True)
+class _Settings:
+    pool: int = 600  # features held densely, unless k needs more: 3 MB, which stays in cache
+    columns: int = 256  # columns read in a round to choose a pool, where the features do not all fit
+    starts: int = 24  # supports in a batch
+    batch_entries: int = 400_000  # fewer where their k x k blocks would pass this size
+    swapped: int = 4  # of a batch, the best few go on from TPM to swaps, which cost more
+
+
+_SETTINGS = _Settings()
+
+
+def portfolio(problem: Problem, budget: Budget, seed: int = 0, effort: int = 1) -> Solution:
+    """A good feasible solution, from `effort` rounds of starts. Only `budget` can make two runs differ.
+
+    The first round thresholds the most promising columns. Each later one thresholds random columns,
+    grows supports from pairs of features, and regrows parts of the best support so far.
+    """
+    rng = np.random.default_rng(seed)
+    support = threshold(problem, problem.instance.diagonal)
+    places = problem.k - len(problem.forced)
+    if problem.r == problem.k or places in (0, len(problem.free)) or budget.expired:
+        return fit(problem.instance, support, problem.r)
+    size = max(_SETTINGS.pool, 3 * places // 2)
+    whole = Pool(problem, problem.free) if len(problem.free) <= size else None
+    for turn in range(effort):
+        pool = whole or Pool(problem, _promising(problem, support, size, turn == 0, rng, budget))
+        support = pool.features[_round(pool, pool.positions(support), turn == 0, rng, budget)]
+        if whole is None:
+            solution = improve(problem, support, budget)
+            support = solution.support
+        if budget.expired:
+            break
+    return fit(problem.instance, support, problem.r) if whole else solution
+
+
+def _round(pool: Pool, best: Indices, first: bool, rng: np.random.Generator, budget: Budget) -> Indices:
+    """The best support that one round finds, which is `best` if it finds no better."""
+    count = int(np.clip(_SETTINGS.batch_entries // pool.k**2, 2, _SETTINGS.starts))
+    scores = column_scores(pool.A, pool.diagonal, 1.0)
+    starts = np.vstack([best, _thresholded(pool, scores, count - 1, first, rng)])
+    found = [climb(pool, pool.fit(starts), _SETTINGS.swapped, budget)]
+    if not first and not budget.expired:
+        found.append(climb(pool, grow(pool, _pairs(pool, scores, count, rng), budget), count // 2, budget))
+    if not first and not budget.expired:
+        parts = _parts(pool, scores, _winner(pool, found), count, rng)
+        found.append(climb(pool, grow(pool, parts, budget), count // 2, budget))
+    return _winner(pool, found)
+
+
+def _winner(pool: Pool, batches: list[Batch]) -> Indices:
+    top = max(batches, key=lambda batch: batch.totals(pool.r).max())
+    return top.supports[top.totals(pool.r).argmax()]
+
+
+def _promise(scores: Floats, k: int) -> Floats:
+    """The sum of the k largest scores of each column: for a semidefinite A, a value that it can reach."""
+    return np.partition(scores, -k, axis=1)[:, -k:].sum(axis=1)
+
+
+def _leaders(scores: Floats, k: int, count: int) -> Indices:
+    """The most promising columns, with those first that no better column's support holds."""
+    order = np.argsort(-_promise(scores, k), kind="stable")
+    covered, leaders = np.zeros(len(scores), dtype=bool), []
+    while len(leaders) < count and not covered.all():
+        leaders.append(j := order[covered[order].argmin()])
+        covered[largest(scores[j], k)] = covered[j] = True
+    return np.concatenate([leaders, order[~np.isin(order, leaders)]])
+
+
+def _favouring_first(size: int, shape: tuple[int, ...], rng: np.random.Generator) -> Indices:
+    """Random ranks below `size`, each as likely as 1 / (rank + 1)."""
+    return ((size + 1) ** rng.random(shape)).astype(np.intp).clip(1, size) - 1
+
+
+def _thresholded(pool: Pool, scores: Floats, count: int, first: bool, rng: np.random.Generator) -> Indices:
+    """Supports from column thresholding, each of r columns at once."""
+    leaders = _leaders(scores, max(2, pool.k // pool.r), count // 2)
+    ranks = _favouring_first(count if first and count < pool.size else pool.size, (count, pool.r), rng)
+    if first:
+        ranks[:, 0] = np.arange(count) % (pool.size if pool.r == 1 else min(pool.size, count // 2 + 1))
+    return pool.threshold(scores[leaders[ranks]].max(axis=1), pool.k)
+
+
+def _pairs(pool: Pool, scores: Floats, count: int, rng: np.random.Generator) -> Indices:
+    """The included features with a random pair: a promising column and one of its largest entries."""
+    columns = np.argsort(-_promise(scores, 2), kind="stable")[_favouring_first(pool.size, (count,), rng)]
+    noisy = scores[columns] * rng.uniform(0.5, 1, (count, pool.size))
+    noisy[np.arange(count), columns] = np.finfo(float).max
+    return pool.threshold(noisy, min(pool.k, pool.forced + 2))
+
+
+def _parts(pool: Pool, scores: Floats, best: Indices, count: int, rng: np.random.Generator) -> Indices:
+    """Parts of `best`, each without the members most like a random one, and with a few like an outsider."""
+    places = pool.k - pool.forced
+    dropped = int(rng.integers(1, max(1, 2 * places // 3), endpoint=True))
+    added = int(rng.integers(min(2, dropped), dropped, endpoint=True))
+    keep = np.full((count, pool.size), -np.inf)
+    keep[:, best] = -scores[rng.choice(best, count)][:, best] * rng.random((count, pool.k))
+    kept = pool.threshold(keep, pool.k - dropped)
+    near = scores[np.argsort(-_promise(scores, added))[_favouring_first(pool.size, (count,), rng)]]
+    np.put_along_axis(near, kept, np.inf, axis=1)
+    return pool.threshold(near, pool.k - dropped + added)
+
+
+def _promising(
+    problem: Problem, best: Indices, size: int, first: bool, rng: np.random.Generator, budget: Budget
+) -> Indices:
+    """`size` free features: those of `best`, and the largest entries of the most promising columns read.
+
+    The columns are those of largest variance, which later rounds see through more and more noise.
+    """
+    instance, free = problem.instance, problem.free
+    variances, scale = instance.diagonal[free], float(instance.magnitude.max())
+    noise = (1e-9 if first else rng.random()) * np.ptp(variances) + 1e-9 * scale
+    chosen = free[largest(variances + noise * rng.random(len(free)), _SETTINGS.columns)]
+    chosen = np.concatenate([problem.forced[: _SETTINGS.columns], chosen])
+    depth, step = min(size, 3 * problem.k), max(1, CHUNK // instance.d)
+    neighbours, promise = [], []
+    for top in range(0, len(chosen), step):
+        cols = chosen[top : top + step]
+        rows = instance.columns(cols).T
+        scores = column_scores(
+            rows if len(free) == instance.d else rows[:, free], instance.diagonal[cols], scale
+        )
+        near = largest(scores, depth)
+        neighbours.append(near.copy())
+        promise.append(_promise(np.take_along_axis(scores, near, axis=1), min(depth, problem.k)))
+        if budget.expired:
+            break
+    ranked = np.vstack(neighbours)[np.argsort(-np.concatenate(promise), kind="stable")]
+    by_variance = free[np.argsort(-variances, kind="stable")[:size]]
+    listed = np.concatenate(
+        [np.setdiff1d(best, problem.forced), by_variance[: size // 4], free[ranked.ravel()], by_variance]
+    )
+    return listed[np.sort(np.unique(listed, return_index=True)[1])[:size]]
