@@ -1,0 +1,64 @@
+"""How large an input may be. Each reader checks what a file claims before it allocates."""
+
+import bz2
+import gzip
+import lzma
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from certpca.errors import InputError
+
+MAX_CELLS = 1_000_000_000  # 8 GB in float64: above the largest matrix, 30,000 x 30,000
+MAX_SIDE = 5_000_000  # rows or columns: above whole-genome methylation arrays and cell atlases
+MAX_BYTES = 4 * 2**30  # of a file that is parsed in memory, once decompressed
+
+# Any file may hold this much, however well it is compressed: reading it stays below 2 GB.
+FREE_CELLS, FREE_BYTES = 50_000_000, 64 * 2**20
+# Past that, what it holds is limited by its size on disk. Counts that are 98% zeros stay within these.
+CELLS_PER_BYTE, MAX_EXPANSION = 100, 200
+
+OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_PIECE = 2**24
+
+
+def check_sides(shape: Sequence[int]) -> None:
+    if max(shape, default=0) > MAX_SIDE:
+        raise InputError(f"It has {max(shape):,} rows or columns, and the limit is {MAX_SIDE:,}.")
+
+
+def check_cells(shape: Sequence[int], path: Path, itemsize: int = 8) -> None:
+    """Refuse an array of this shape. An entry wider than a float64 counts as several."""
+    cells = math.prod(map(int, shape)) * max(8, itemsize) // 8
+    if cells > MAX_CELLS:
+        raise InputError(f"It holds {cells:,} numbers, and the limit is {MAX_CELLS:,}.")
+    if cells > FREE_CELLS and cells > CELLS_PER_BYTE * (size := path.stat().st_size):
+        raise InputError(
+            f"It expands from {size:,} bytes to {cells:,} numbers, and past {FREE_CELLS:,} the limit is "
+            f"{CELLS_PER_BYTE} a byte. Save it dense and uncompressed, or as sparse data."
+        )
+
+
+def check_bytes(count: int, path: Path) -> None:
+    """Refuse a file that decompresses to `count` bytes or more."""
+    if count > MAX_BYTES:
+        raise InputError(f"It is past the limit of {MAX_BYTES // 2**30} GB for its format. Save it as .npz.")
+    if count > FREE_BYTES and count > MAX_EXPANSION * path.stat().st_size:
+        raise InputError(
+            f"It expands to over {MAX_EXPANSION} times its size, which is the limit past "
+            f"{FREE_BYTES // 2**20} MB. Save it uncompressed, or as .npz."
+        )
+
+
+def read_bytes(path: Path, compression: str | None = None) -> bytes:
+    """The file's content, decompressed as its suffix says. Its size is measured before any of it is kept."""
+    opener = OPENERS.get(compression or path.suffix.lower())
+    if opener is None:
+        check_bytes(path.stat().st_size, path)
+        return path.read_bytes()
+    with opener(path) as file:
+        while file.read(_PIECE):
+            check_bytes(file.tell(), path)
+        file.seek(0)
+        return bytes(file.read())

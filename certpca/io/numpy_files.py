@@ -1,0 +1,89 @@
+"""NumPy's .npy and .npz files, and the .npz of `scipy.sparse.save_npz`. Nothing is unpickled."""
+
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy
+
+from certpca.errors import InputError
+from certpca.io.limits import check_cells, check_sides
+from certpca.io.table import Kind, Options, Table, choose
+
+_KINDS: dict[str, Kind] = {"A": "matrix", "X": "data"}
+_BESIDE = ("feature_names", "truth")
+
+
+def _header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:
+    read = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    shape, _, dtype = read(file)
+    return shape, dtype
+
+
+def _array(file: IO[bytes], path: Path) -> Any:
+    shape, dtype = _header(file)
+    if dtype.hasobject:
+        raise InputError("It holds Python objects, which are never unpickled. Save an array of numbers.")
+    check_cells(shape, path, dtype.itemsize)
+    file.seek(0)
+    return npy.read_array(file, allow_pickle=False)
+
+
+class Archive:
+    """The arrays of an open .npz file: their shapes and types at once, their entries on demand."""
+
+    def __init__(self, archive: zipfile.ZipFile, path: Path) -> None:
+        self._archive, self._path = archive, path
+        self.headers = {}
+        for member in archive.namelist():
+            if member.endswith(".npy"):
+                with archive.open(member) as file:
+                    self.headers[member.removesuffix(".npy")] = _header(file)
+
+    def __getitem__(self, name: str) -> Any:
+        with self._archive.open(f"{name}.npy") as file:
+            return _array(file, self._path)
+
+
+def texts(names: Iterable[Any]) -> list[str]:
+    return [name.decode() if isinstance(name, bytes) else str(name) for name in names]
+
+
+def read_npy(path: Path, options: Options) -> Table:
+    with path.open("rb") as file:
+        return Table(_array(file, path))
+
+
+def read_npz(path: Path, options: Options) -> Table:
+    with zipfile.ZipFile(path) as file:
+        archive = Archive(file, path)
+        headers = archive.headers
+        names, notes = None, []
+        if "feature_names" in headers and headers["feature_names"][1].hasobject:
+            notes.append("Left out feature_names, which is pickled. Save it with dtype=str to keep it.")
+        elif "feature_names" in headers:
+            check_sides(headers["feature_names"][0])
+            names = texts(archive["feature_names"].ravel().tolist())
+        if {"format", "shape", "data"} <= headers.keys() and options.key is None:
+            return Table(_sparse(archive, path), feature_names=names, notes=tuple(notes))
+        shapes = {
+            name: shape
+            for name, (shape, dtype) in headers.items()
+            if shape and dtype.kind in "biufcO" and (name not in _BESIDE or name == options.key)
+        }
+        key = choose(shapes, options.key)
+        truth = archive["truth"] if "truth" in headers else None
+        return Table(
+            archive[key], feature_names=names, kind=_KINDS.get(key), key=key, notes=tuple(notes), truth=truth
+        )
+
+
+def _sparse(archive: Archive, path: Path) -> Any:
+    from scipy import sparse
+
+    for shape, dtype in archive.headers.values():
+        check_cells(shape, path, dtype.itemsize)
+    check_sides(archive["shape"][:2].tolist())
+    return sparse.load_npz(path)

@@ -1,0 +1,132 @@
+"""Results as files: JSON, .npz, or a CSV of loadings."""
+
+import csv
+import json
+import zipfile
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from certpca.atomic import PathLike, check_writable, replacing
+from certpca.errors import InputError
+from certpca.instance import Source
+from certpca.io.formats import reading
+from certpca.io.limits import read_bytes
+from certpca.io.numpy_files import Archive
+from certpca.result import RESULT_FORMAT, Progress, Result
+
+LOADINGS_HEADER = ["feature", "index"]  # then PC1, PC2, ...
+_NPZ_KEYS = ("k", "r", "value", "upper_bound", "gap", "support", "features", "loadings", "explained_variance")
+_NPZ_AUDIT_KEYS = ("audited_value", "refitted_value", "audited_gap", "audited_support")
+
+
+class Savable(Protocol):
+    """A result, an audit or a path."""
+
+    def to_dict(self) -> dict[str, Any]: ...
+
+
+def csv_text(cell: str) -> str:
+    """`cell`, after an apostrophe if a spreadsheet could take it for a formula."""
+    risky = cell.startswith(("\t", "\r", "\n")) or cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if risky else cell
+
+
+def check_output(path: PathLike) -> None:
+    """Raise `InputError` now if `save` could not write to `path` later."""
+    if Path(path).suffix.lower() not in _WRITERS:
+        raise InputError(f"Cannot write {path}: a result is saved as .json, .npz or .csv.")
+    check_writable(path)
+
+
+def save(result: Savable, path: PathLike) -> None:
+    """Write a result, an audit or a path: whole as .json or .npz, or its loadings as .csv."""
+    check_output(path)
+    with replacing(path) as draft:
+        _WRITERS[Path(path).suffix.lower()](result.to_dict(), draft)
+
+
+def _write_json(record: dict[str, Any], path: Path) -> None:
+    path.write_text(json.dumps(record, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def _write_npz(record: dict[str, Any], path: Path) -> None:
+    """The JSON text under `result`, and beside it the main fields as arrays, with NaN for null."""
+
+    def number(item: Any) -> Any:
+        return np.nan if item is None else item
+
+    arrays: dict[str, Any]
+    if "results" in record:
+        steps = record["results"]
+        arrays = {key: [number(step[key]) for step in steps] for key in _NPZ_KEYS[:5]}
+        arrays |= {f"{key}_{step['k']}": step[key] for step in steps for key in _NPZ_KEYS[5:]}
+    else:
+        arrays = {key: number(record[key]) for key in _NPZ_KEYS + _NPZ_AUDIT_KEYS if key in record}
+    with path.open("wb") as file:
+        np.savez_compressed(file, result=json.dumps(record, allow_nan=False).encode(), **arrays)
+
+
+def _write_csv(record: dict[str, Any], path: Path) -> None:
+    steps, lead = (record["results"], ["k"]) if "results" in record else ([record], [])
+    components = [f"PC{j + 1}" for j in range(max((step["r"] for step in steps), default=0))]
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow([*lead, *LOADINGS_HEADER, *components])
+        for step in steps:
+            for name, index, row in zip(step["features"], step["support"], step["loadings"], strict=True):
+                writer.writerow([*(step[key] for key in lead), csv_text(name), index, *row])
+
+
+_WRITERS = {".json": _write_json, ".npz": _write_npz, ".csv": _write_csv}
+
+
+def read_record(path: Path) -> Any:
+    """The JSON in a .json file or in a result's .npz, or None for any other file."""
+    if path.suffix.lower() == ".json":
+        return json.loads(read_bytes(path))
+    if path.suffix.lower() == ".npz":
+        with zipfile.ZipFile(path) as file:
+            archive = Archive(file, path)
+            if "result" in archive.headers and archive.headers["result"][1].kind == "S":
+                return json.loads(archive["result"].item())
+    return None
+
+
+def load_result(path: PathLike) -> Result:
+    """The result that `save` wrote as .json or .npz. Of an audit, this is the solve within it."""
+    with reading(Path(path)):
+        return result_of(read_record(Path(path)))
+
+
+def result_of(record: Any) -> Result:
+    """The inverse of `Result.to_dict`."""
+    if isinstance(record, dict) and "results" in record:
+        raise InputError("It holds a path over k, not a single result.")
+    if not isinstance(record, dict) or "format_version" not in record:
+        raise InputError("It is not a result that certpca saved as .json or .npz.")
+    if record["format_version"] != RESULT_FORMAT:
+        raise InputError(
+            f"It has format {record['format_version']!r}, and this release reads {RESULT_FORMAT}."
+        )
+    keys = [item.name for item in fields(Result) if item.name != "certificate"]
+    if missing := [key for key in keys if key not in record]:
+        raise InputError(f"The result lacks {', '.join(missing)}.")
+    values = {key: record[key] for key in keys}
+    for key in "loadings", "explained_variance", "explained_variance_ratio":
+        values[key] = None if record[key] is None else np.array(record[key], dtype=np.float64)
+    source = record["input"] | {key: tuple(record["input"][key]) for key in ("shape", "notes")}
+    values |= {
+        "support": np.array(record["support"]),
+        "input": Source(**source),
+        "include": tuple(record["include"]),
+        "exclude": tuple(record["exclude"]),
+        "history": [Progress(**moment) for moment in record["history"]],
+    }
+    result = Result(**values)
+    shapes = result.support.shape, np.shape(result.features), np.shape(result.loadings)
+    if result.support.dtype.kind != "i" or shapes != ((result.k,), (result.k,), (result.k, result.r)):
+        raise InputError("The result's support, features and loadings do not match its k and r.")
+    return result

@@ -1,0 +1,69 @@
+"""What every reader takes and returns."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from types import ModuleType
+from typing import Any, Literal
+
+from certpca.arrays import Floats
+from certpca.errors import InputError
+
+Kind = Literal["matrix", "data"]
+
+
+@dataclass(frozen=True)
+class Options:
+    """What settles an ambiguous file. None leaves the matter to the reader."""
+
+    key: str | None = None
+    header: bool | None = None
+    row_names: bool | None = None
+    decimal: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A dense or sparse array as the file has it, with whatever the file says about it."""
+
+    values: Any
+    column_names: Sequence[str] | None = None
+    row_names: Sequence[str] | None = None
+    feature_names: Sequence[str] | None = None  # of whichever axis is read as the features
+    kind: Kind | None = None
+    key: str | None = None
+    notes: tuple[str, ...] = ()
+    truth: Floats | None = None
+    describe: Callable[[int, int], str] | None = None  # a cell's place and content, in the file's terms
+
+
+def listing(names: Iterable[str], most: int = 20) -> str:
+    """Names for a message, cut short if there are many."""
+    names = list(names)
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def choose(shapes: Mapping[str, Sequence[int]], key: str | None, noun: str = "array") -> str:
+    """Which of a file's numeric arrays to read: `key`, the only table, or the one called A or X."""
+    tables = [name for name, shape in shapes.items() if len(shape) == 2 and min(shape) > 1] or list(shapes)
+    usual = [name for name in tables if name in ("A", "X")]
+    if key is None and 1 in (len(tables), len(usual)):
+        return (usual or tables)[0]
+    if key is not None and key in shapes:
+        return key
+    if not shapes:
+        raise InputError(f"It holds no {noun} of numbers.")
+    found = listing(f"{name} ({' x '.join(map(str, shape))})" for name, shape in shapes.items())
+    problem = f"several {noun}s" if key is None else f"no {noun} of numbers called {key!r}, but it has"
+    raise InputError(f"It has {problem}: {found}. Pick one with --key.")
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional library, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"This format needs {module}, from the {extra!r} extra. In a clone of certpca, run: "
+            f'pip install ".[{extra}]"'
+        ) from error
