@@ -28,10 +28,13 @@ def bound(x: float | None) -> str:
 
 
 def gap(fraction: float | None) -> str:
-    """A fraction as a percentage, rounded up to 3 significant digits."""
+    """A fraction as a percentage, rounded up to 3 significant digits and at most 7 decimals."""
     if fraction is None or not math.isfinite(fraction):
         return ABSENT
-    return f"{100 * _rounded_up(fraction, 3):g}%"
+    percent = Decimal(repr(_rounded_up(fraction, 3))).scaleb(2)
+    if percent < 1:
+        percent = percent.quantize(Decimal("1e-7"), ROUND_CEILING)
+    return f"{percent.normalize():zf}%" if percent < 10**6 else f"{percent:.3g}%"
 
 
 def share(fraction: float | None) -> str:

@@ -1,0 +1,37 @@
+"""`certpca audit`."""
+
+from typing import Any
+
+import click
+
+from certpca.cli import options as shared
+from certpca.cli.job import Job
+from certpca.report.live import live_line
+
+
+@click.command(short_help="Prove how much another tool's solution could be losing.")
+@click.argument("file")
+@click.argument("solution")
+@click.option("--k", type=int, help="How many features are allowed.  [default: as many as SOLUTION uses]")
+@click.option("--r", type=int, help="How many components.  [default: the rank of the loadings, or 1]")
+@shared.reading
+@shared.limits
+@shared.certificate("OUT", "Write the proof of the bound, for `certpca verify`.")
+@shared.outputs
+def audit(solution: str, k: int | None, r: int | None, **flags: Any) -> None:
+    """Prove the most that SOLUTION can be losing on FILE, and say which features to swap.
+
+    SOLUTION is a file of loadings, a list of feature names or indices, or a saved result.
+
+    \b
+    Example:
+      certpca audit genes.csv loadings.csv --report audit.html
+    """
+    from certpca.audit import audit
+
+    job = Job(**flags)
+    with live_line() as line:
+        instance = job.load(solution=solution)
+        line.begin()
+        result = audit(instance, solution, k, r, **job.keywords(instance), progress=line.update)
+    job.deliver(result)

@@ -1,0 +1,46 @@
+"""`certpca solve`."""
+
+from typing import Any
+
+import click
+
+from certpca.cli import options as shared
+from certpca.cli.job import Job
+from certpca.report.live import live_line
+
+
+@click.command(short_help="Choose k features, and prove how far from the best they can be.")
+@click.argument("file")
+@click.option("--k", type=int, required=True, help="How many features to choose.")
+@shared.components
+@shared.reading
+@shared.limits
+@shared.certificate("OUT", "Write the proof, for `certpca verify`.")
+@shared.outputs
+@click.option("--primal", default="portfolio", metavar="NAME", help="The method that finds the solution.")
+@shared.settings("--primal-option", "primal_options", "A setting of that method. Repeatable.")
+@click.option("--bound", default="search", metavar="NAME", help="search, none, or the name of a relaxation.")
+@click.option("--builder", metavar="pyomo|cvxpy", help="What builds the relaxation.")
+@click.option("--solver", metavar="NAME", help="What solves the relaxation.")
+@shared.settings("--option", "options", "A setting of the bound. Repeatable.")
+@click.option("--export", metavar="OUT", help="Write the relaxation as a model file.")
+def solve(k: int, r: int, **flags: Any) -> None:
+    """Choose the k features of FILE on which r components explain the most variance, and prove how far from
+    the best that choice can be.
+
+    FILE holds data, with samples in rows, or a symmetric matrix. Ctrl-C prints and saves the result so far.
+
+    \b
+    Example:
+      certpca solve genes.csv --k 10 --r 2 --certificate genes.cert --report genes.html
+    """
+    from certpca.solve import solve
+
+    names = "primal", "primal_options", "bound", "builder", "solver", "options", "export"
+    method = {name: flags.pop(name) for name in names}
+    job = Job(**flags)
+    with live_line() as line:
+        instance = job.load(export=method["export"])
+        line.begin()
+        result = solve(instance, k, r, **job.keywords(instance), **method, progress=line.update)
+    job.deliver(result)

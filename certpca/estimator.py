@@ -1,0 +1,192 @@
+"""`CertifiedSparsePCA`, a scikit-learn transformer over `solve`."""
+
+from __future__ import annotations
+
+import warnings
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from certpca.arrays import Floats
+from certpca.errors import InputError
+from certpca.instance import Instance
+from certpca.instance.problem import Features
+from certpca.report import text
+from certpca.solve import solve
+
+DEFAULT_FEATURES = 10  # few enough to read, and to prove optimal within seconds on most data
+_FORMATS = ["csr", "csc"]
+_PRECISIONS = [np.float64, np.float32]
+
+
+class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Orthonormal components that share a few features, with a proof of how far from the best they can be.
+
+    Maximises Tr(V'AV) over V with `n_components` orthonormal columns and `n_features_to_select` nonzero rows,
+    where A is the covariance of X (divisor n - 1). X may be an array, a DataFrame or a sparse matrix.
+
+    Parameters
+    ----------
+    n_components : int, default=1
+    n_features_to_select : int or None, default=None
+        None is 10, or `n_components` if that is more, or every feature if there are fewer.
+    standardize : bool, default=False
+        Scale each feature to variance 1. A constant feature contributes nothing.
+    gap : float, default=1e-4
+        Stop once no choice of features can be better by more than this fraction.
+    time_limit : float, default=60
+        Stop after this many seconds, with a `ConvergenceWarning`. The bound still holds.
+    include, exclude : sequence of int or str, default=()
+        Features to force in or keep out, by position or column name.
+    keep_certificate : bool, default=True
+        False saves the memory of `certificate_`, which grows with the length of the search.
+    threads : int or None, default=None
+        None is every core.
+    random_state : int, RandomState or None, default=0
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features_in_)
+        By decreasing variance, each with its largest loading positive.
+    explained_variance_, explained_variance_ratio_ : ndarray of shape (n_components,)
+    mean_, scale_ : ndarray of shape (n_features_in_,)
+        What `transform` subtracts and divides by. A scale is 1 unless standardised and not constant.
+    selected_features_ : ndarray of str
+        The names of the chosen features.
+    value_, upper_bound_, gap_, status_
+        value_ <= the optimum <= upper_bound_, as in `certpca.Result`.
+    certificate_ : bytes or None
+        The proof, for `certpca.verify`.
+    result_ : certpca.Result
+    """
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        n_features_to_select: int | None = None,
+        *,
+        standardize: bool = False,
+        gap: float = 1e-4,
+        time_limit: float = 60.0,
+        include: Features = (),
+        exclude: Features = (),
+        keep_certificate: bool = True,
+        threads: int | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.n_features_to_select = n_features_to_select
+        self.standardize = standardize
+        self.gap = gap
+        self.time_limit = time_limit
+        self.include = include
+        self.exclude = exclude
+        self.keep_certificate = keep_certificate
+        self.threads = threads
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Choose the features and the components. `y` is ignored."""
+        X = validate_data(self, X, accept_sparse=_FORMATS, dtype=np.float64, ensure_min_samples=2)
+        k = self._feature_count()
+        # Before the instance is made, so that two copies of X are never held at once.
+        deviations = np.sqrt(Instance.from_data(X).diagonal) if self.standardize else np.ones(X.shape[1])
+        names = getattr(self, "feature_names_in_", None)
+        instance = Instance.from_data(X, bool(self.standardize), feature_names=names)
+        result = solve(
+            instance,
+            k,
+            self.n_components,
+            gap=self.gap,
+            time_limit=self.time_limit,
+            threads=self.threads,
+            seed=self._seed(),
+            include=self.include,
+            exclude=self.exclude,
+            certificate=True if self.keep_certificate else None,
+        )
+        if result.status == "interrupted":
+            raise KeyboardInterrupt
+        if result.status == "time_limit":
+            warnings.warn(
+                f"The time limit of {self.time_limit:g} s ended the search with a proven gap of "
+                f"{text.gap(result.gap)}. Raise time_limit, or accept a wider gap.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+
+        silent = (instance.diagonal == 0) & bool(self.standardize)
+        self.mean_ = np.asarray(X.sum(axis=0)).ravel() / X.shape[0]
+        self.scale_ = np.where(silent, 1.0, deviations)
+        self._loadings = result.loadings * ~silent[result.support, None]
+        self.components_ = np.zeros((result.r, instance.d))
+        self.components_[:, result.support] = result.loadings.T
+        self.n_components_ = self._n_features_out = result.r
+        self.explained_variance_ = result.explained_variance
+        ratio = result.explained_variance_ratio
+        self.explained_variance_ratio_ = np.zeros(result.r) if ratio is None else ratio
+        self.selected_features_ = np.array(result.features, dtype=object)
+        self.value_, self.upper_bound_, self.gap_ = result.value, result.upper_bound, result.gap
+        self.status_, self.certificate_, self.result_ = result.status, result.certificate, result
+        return self
+
+    def transform(self, X: Any) -> Floats:
+        """The scores of each row, in the precision of X. Only the chosen columns are ever made dense."""
+        check_is_fitted(self)
+        X = validate_data(self, X, accept_sparse=_FORMATS, dtype=_PRECISIONS, reset=False)
+        support = self.result_.support
+        chosen = X[:, support].toarray() if issparse(X) else X[:, support]
+        scores = (chosen - self.mean_[support]) / self.scale_[support] @ self._loadings
+        return scores.astype(X.dtype, copy=False)
+
+    def inverse_transform(self, X: Any) -> Floats:
+        """The rows, in the original units, that have the scores X. Features not chosen get their mean."""
+        check_is_fitted(self)
+        scores = check_array(X, dtype=_PRECISIONS)
+        if scores.shape[1] != self.n_components_:
+            raise InputError(
+                f"X has {scores.shape[1]} columns, but there are {self.n_components_} components."
+            )
+        support = self.result_.support
+        rows = np.tile(self.mean_.astype(scores.dtype), (len(scores), 1))
+        rows[:, support] = scores @ self._loadings.T * self.scale_[support] + self.mean_[support]
+        return rows
+
+    def get_support(self, indices: bool = False) -> np.ndarray:
+        """A mask of the chosen features, or their positions."""
+        check_is_fitted(self)
+        support = self.result_.support
+        return support.copy() if indices else np.isin(np.arange(self.n_features_in_), support)
+
+    def _feature_count(self) -> int:
+        """k, with both counts checked under scikit-learn's names for them."""
+        d, r, k = self.n_features_in_, self.n_components, self.n_features_to_select
+        if not (isinstance(r, Integral) and 1 <= r <= d):
+            raise InputError(f"n_components={r!r} must be a whole number from 1 to n_features={d}.")
+        if k is None:
+            return min(d, max(DEFAULT_FEATURES, r))
+        if not (isinstance(k, Integral) and r <= k <= d):
+            raise InputError(
+                f"n_features_to_select={k!r} must be a whole number from n_components={r} to n_features={d}."
+            )
+        return k
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, Integral):
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "result_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

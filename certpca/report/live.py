@@ -1,0 +1,59 @@
+"""One line on stderr that follows a solve, if stderr is a terminal."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from certpca.report import text
+
+if TYPE_CHECKING:
+    from rich.text import Text
+
+    from certpca.result import Progress
+
+
+class Line:
+    """The latest state. Any thread may set it; Rich's thread draws it, so the clock never stalls."""
+
+    def __init__(self) -> None:
+        self._started = time.perf_counter()
+        self._state = "reading the input"
+
+    def begin(self) -> None:
+        """Start the clock of the solve."""
+        self._started = time.perf_counter()
+        self._state = "looking for a solution"
+
+    def update(self, progress: Progress) -> None:
+        self.at(None, progress)
+
+    def at(self, k: int | None, progress: Progress) -> None:
+        self._state = (
+            f"{'' if k is None else f'k {k}  '}value {text.number(progress.value)}  "
+            f"bound {text.bound(progress.upper_bound)}  gap {text.gap(progress.gap)}  "
+            f"features {progress.features_left:,}  nodes {progress.nodes:,}"
+        )
+
+    def __rich__(self) -> Text:
+        from rich.text import Text
+
+        seconds = time.perf_counter() - self._started
+        return Text(f"{seconds:.0f} s  {self._state}", no_wrap=True, overflow="ellipsis")
+
+
+@contextmanager
+def live_line() -> Iterator[Line]:
+    """Show a `Line` during the block, and erase it afterwards."""
+    line = Line()
+    if not sys.stderr.isatty():
+        yield line
+        return
+    from rich.console import Console
+    from rich.live import Live
+
+    with Live(line, console=Console(stderr=True), transient=True, redirect_stdout=False):
+        yield line

@@ -1,0 +1,155 @@
+"""Matplotlib plots of results. Each draws on `ax`, or on a new pyplot figure, and returns the axes."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from certpca.arrays import Floats, Indices, largest
+from certpca.report.kinds import Curve
+from certpca.report.text import printable
+from certpca.result import Result
+
+MOST_FEATURES = 40  # rows that a plot can label legibly
+_LONGEST_LABEL = 36
+_VALUE, _BOUND = "#0072b2", "#d55e00"  # apart under every common colour blindness
+
+
+def size_for(rows: float = 0) -> tuple[float, float]:
+    """The figure size, in inches, with room for this many labelled rows."""
+    return 8.0, (1.3 + 0.24 * rows if rows else 3.6)
+
+
+def loadings_rows(result: Result) -> float:
+    """The height of `plot_loadings`, in rows."""
+    return min(result.k, MOST_FEATURES) * (1.0 if result.r > 3 else max(1.0, 0.6 * result.r))
+
+
+def selection_rows(path: Curve) -> float:
+    """The height of `plot_selection`, in rows."""
+    return min(len({i for result in path.results for i in result.support}), MOST_FEATURES)
+
+
+def _axes(ax: Axes | None, rows: float = 0) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(figsize=size_for(rows), layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def _heaviest(weights: Floats) -> Indices:
+    rows = largest(weights, min(len(weights), MOST_FEATURES))
+    return rows[np.lexsort((rows, -weights[rows].round(9)))]
+
+
+def _label_rows(ax: Axes, names: list[str], total: int) -> None:
+    labels = [printable(name) for name in names]
+    labels = [name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…" for name in labels]
+    ax.set_yticks(range(len(names)), labels, parse_math=False, usetex=False)
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    if total > len(names):
+        ax.set_ylabel(f"The {len(names)} heaviest of {total:,} features")
+
+
+def _legend(ax: Axes) -> None:
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False)
+
+
+def plot_loadings(result: Result, ax: Axes | None = None) -> Axes:
+    """The loadings of the 40 heaviest features: bars, or a heat map for more than 3 components."""
+    ax = _axes(ax, loadings_rows(result))
+    rows = _heaviest((result.loadings**2).sum(axis=1))
+    V, r = result.loadings[rows], result.r
+    if r > 3:
+        limit = np.abs(V).max()
+        extent = (0.5, r + 0.5, len(V) - 0.5, -0.5)
+        image = ax.imshow(
+            V, "RdBu", aspect="auto", vmin=-limit, vmax=limit, extent=extent, interpolation="none"
+        )
+        ax.figure.colorbar(image, ax=ax, label="Loading")
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        ax.set_xlabel("Component")
+    else:
+        for j, colour in enumerate((_VALUE, "#e69f00", "#009e73")[:r]):
+            places = np.arange(len(V)) + 0.8 * (j + 0.5) / r - 0.4
+            ax.barh(places, V[:, j], 0.8 / r, color=colour, label=f"Component {j + 1}")
+        ax.axvline(0, color="0.3", linewidth=0.8)
+        ax.set_xlabel("Loading")
+        _legend(ax)
+    _label_rows(ax, [result.features[row] for row in rows], result.k)
+    return ax
+
+
+def _interval(ax: Axes, x: list[Any], states: Any, *, step: bool) -> tuple[Floats, Floats]:
+    """Draw and return the value and the bound of each state. The optimum lies in the band between them."""
+    values, bounds = np.array([(state.value, state.upper_bound) for state in states], dtype=float).T
+    style: dict[str, Any] = {"drawstyle": "steps-post" if step else "default", "markersize": 4}
+    ax.plot(x, values, "o-", color=_VALUE, label="Best found", markevery=[-1] if step else None, **style)
+    if np.isfinite(bounds).any():
+        ax.plot(
+            x, bounds, "_--", color=_BOUND, label="Upper bound", markevery=[-1] if step else None, **style
+        )
+        ax.fill_between(
+            x, values, bounds, step="post" if step else None, color=_BOUND, alpha=0.12, linewidth=0
+        )
+    ax.set_ylabel("Variance explained")
+    ax.ticklabel_format(axis="y", useOffset=False)
+    ax.grid(axis="y", color="0.9")
+    return values, bounds
+
+
+def plot_progress(result: Result, ax: Axes | None = None) -> Axes:
+    """The value and the bound over the time of the solve."""
+    ax = _axes(ax)
+    values, bounds = _interval(ax, [state.seconds for state in result.history], result.history, step=True)
+    # The first bounds can be far off, and would flatten the part that matters.
+    ceiling = max(values[-1] + abs(values[-1]), 2 * bounds[-1] - values[-1])
+    if (bounds > ceiling).any() and ceiling > values.min():
+        ax.set_ylim(values.min() - 0.05 * (ceiling - values.min()), ceiling)
+    ax.set_xlim(left=0)
+    ax.set_xlabel("Seconds")
+    _legend(ax)
+    return ax
+
+
+def _k_axis(ax: Axes) -> None:
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.set_xlabel("Number of features, k")
+
+
+def plot_path(path: Curve, ax: Axes | None = None) -> Axes:
+    """The value and the bound against k, with the share of the total variance on the right."""
+    ax = _axes(ax)
+    _interval(ax, [result.k for result in path.results], path.results, step=False)
+    last = path.results[-1]
+    if last.explained_variance_ratio is not None and last.value > 0:
+        total = last.value / last.explained_variance_ratio.sum()
+        shares = ax.secondary_yaxis("right", functions=(lambda y: y / total, lambda y: y * total))
+        shares.yaxis.set_major_formatter(PercentFormatter(1))
+        shares.set_ylabel("Share of the total")
+    _k_axis(ax)
+    _legend(ax)
+    return ax
+
+
+def plot_selection(path: Curve, ax: Axes | None = None) -> Axes:
+    """Which features are chosen at each k. A dot's area is the feature's sum of squared loadings."""
+    ax = _axes(ax, selection_rows(path))
+    names = {i: name for one in path.results for i, name in zip(one.support, one.features, strict=True)}
+    features = np.array(sorted(names))
+    weights = np.full((len(features), len(path.results)), np.nan)
+    for column, result in enumerate(path.results):
+        weights[np.searchsorted(features, result.support), column] = (result.loadings**2).sum(axis=1)
+    shown = _heaviest(np.nansum(weights, axis=1))
+    shown = shown[np.argsort(np.isnan(weights[shown]).argmin(axis=1), kind="stable")]  # by order of entry
+    rows, columns = np.nonzero(~np.isnan(weights[shown]))
+    ks = np.array([result.k for result in path.results])
+    ax.scatter(ks[columns], rows, 5 + 120 * weights[shown][rows, columns], color=_VALUE, linewidths=0)
+    ax.grid(axis="y", color="0.92")
+    ax.set_axisbelow(True)
+    _k_axis(ax)
+    _label_rows(ax, [names[i] for i in features[shown]], len(features))
+    return ax
