@@ -6,8 +6,9 @@ import numpy as np
 
 from certpca.arrays import Floats, Indices, largest
 from certpca.budget import Budget
-from certpca.primal.pool import Batch, Pool, ritz
+from certpca.primal.pool import Batch, Pool
 from certpca.primal.scores import gains, power_scores
+from certpca.primal.solution import ritz
 
 # A move proposes a support for each one in the batch, given (AV)'.
 Move = Callable[[Pool, Batch, Floats], Indices]
@@ -18,10 +19,11 @@ _LEAST_RISE = 1e-11  # a smaller relative rise is taken for rounding
 
 def power_move(pool: Pool, batch: Batch, product: Floats) -> Indices:
     """One step of TPM with r components."""
-    r = pool.r
-    return pool.threshold(
-        power_scores(batch.values[:, :r], product[:, :r], pool.spread(batch)[:, :r]), pool.k
-    )
+    values, shifted = batch.values[:, : pool.r], product[:, : pool.r]
+    shift = np.maximum(-2 * values[:, -1:], 0)
+    if shift.any():
+        shifted = shifted + shift[:, :, None] * pool.spread(batch)[:, : pool.r]
+    return pool.threshold(power_scores(values + shift, shifted), pool.k)
 
 
 def outside_gains(pool: Pool, batch: Batch, product: Floats) -> Floats:

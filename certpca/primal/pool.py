@@ -8,6 +8,7 @@ import numpy as np
 
 from certpca.arrays import Floats, Indices, largest
 from certpca.instance import Problem
+from certpca.primal.solution import ritz
 
 # Blocks of the Krylov space in which a large support is refitted. A good guess then ends within about 1e-6.
 _KRYLOV_BLOCKS = 4
@@ -42,13 +43,6 @@ class Batch:
         order = np.argsort(-self.totals(r), kind="stable")
         distinct = {np.sort(self.supports[i]).tobytes(): i for i in order}
         return self[np.array(list(distinct.values())[:count])]
-
-
-def ritz(blocks: Floats, basis: Floats, count: int, skip: int = 0) -> tuple[Floats, Floats]:
-    """The leading Ritz vectors and values of each block in its basis, orthogonal to the first `skip`."""
-    Q = np.linalg.qr(basis)[0][..., skip:]
-    values, vectors = np.linalg.eigh(Q.mT @ (blocks @ Q))
-    return Q @ vectors[..., ::-1][..., :count], values[..., ::-1][..., :count]
 
 
 class Pool:

@@ -36,16 +36,15 @@ def gains(values: Floats, product: Floats, diagonal: Floats) -> Floats:
     return x - slack
 
 
-def power_scores(values: Floats, product: Floats, V: Floats) -> Floats:
+def power_scores(values: Floats, product: Floats) -> Floats:
     """What TPM truncates by: the variance of each feature that the r components explain.
 
     For A = GG' the components span U = G'V / sqrt(values), and feature i scores |U'g_i|^2. No support
-    has a value below the sum of its scores, so keeping the k largest never lowers the value. Where a
-    value is negative, A is shifted. `V` is laid out as `product`.
+    has a value below the sum of its scores, so keeping the k largest never lowers the value. An
+    indefinite A must come shifted, so that no value is negative.
     """
-    shift = np.maximum(-2 * values[..., -1:], 0) + 1e-12 * np.abs(values[..., :1]) + FLOOR
-    shifted = product + shift[..., None] * V
-    return (shifted * shifted / (values + shift)[..., None]).sum(axis=-2)
+    divisors = values + 1e-12 * values[..., :1] + FLOOR
+    return (product * product / divisors[..., None]).sum(axis=-2)
 
 
 def column_scores(columns: Floats, variances: Floats, scale: float) -> Floats:

@@ -34,3 +34,16 @@ def fit(instance: Instance, support: Indices, r: int) -> Solution:
     support = np.sort(support)
     values, vectors = np.linalg.eigh(instance.block(support, support))
     return Solution(support, with_stable_signs(vectors[:, ::-1][:, :r]), values[::-1][:r].copy())
+
+
+def ritz(blocks: Floats, basis: Floats, count: int, skip: int = 0) -> tuple[Floats, Floats]:
+    """The leading Ritz vectors and values of each block in its basis, orthogonal to the first `skip`."""
+    Q = np.linalg.qr(basis)[0][..., skip:]
+    values, vectors = np.linalg.eigh(Q.mT @ (blocks @ Q))
+    return Q @ vectors[..., ::-1][..., :count], values[..., ::-1][..., :count]
+
+
+def in_span(instance: Instance, support: Indices, basis: Floats) -> Solution:
+    """The solution that spans the columns of `basis`, whose rows follow the sorted `support`."""
+    V, values = ritz(instance.block(support, support), basis, basis.shape[1])
+    return Solution(support, with_stable_signs(V), values.copy())
