@@ -1,0 +1,1 @@
+"""The modelling layers, behind the interface in `base`."""

@@ -1,0 +1,1 @@
+"""Each relaxation, written once against the builder interface."""

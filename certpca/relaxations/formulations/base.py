@@ -1,0 +1,45 @@
+"""What every formulation starts from and offers."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from certpca.arrays import Floats, largest
+from certpca.certificate import Proof
+from certpca.primal.solution import Solution
+
+MARGIN = 1e-6  # solvers' feasibility tolerance, which is added to their bounds
+
+
+class Formulation(ABC):
+    """A relaxation of `proof.problem`. Its rows are the proof's root features: forced ones, then free ones."""
+
+    def __init__(self, proof: Proof) -> None:
+        self.proof, self.k, self.r = proof, proof.problem.k, proof.problem.r
+        self.features, self.forced = proof.root.features, len(proof.root.forced)
+        self.d = len(self.features)
+
+    def matrix(self) -> Floats:
+        return self.proof.problem.instance.block(self.features, self.features)
+
+    @abstractmethod
+    def write(self, b: Any, start: Solution) -> None:
+        """State the model, with its objective in the units of A."""
+
+    def cut(self, b: Any, gap: float) -> bool:
+        """Add constraints that the loaded solution violates, and say whether there were any."""
+        return False
+
+    @abstractmethod
+    def conclude(self, b: Any, solver_bound: float) -> float:
+        """The finite bound to report. `b` is None, and the solver's bound infinite, if time ran out first."""
+
+
+def best_sum(scores: Floats, forced: int, k: int) -> Floats:
+    """The largest sum of k scores along the last axis that takes all of the first `forced`."""
+    free = scores[..., forced:]
+    chosen = np.take_along_axis(free, largest(free, k - forced), -1) if k > forced else free[..., :0]
+    return scores[..., :forced].sum(axis=-1) + chosen.sum(axis=-1)

@@ -1,0 +1,103 @@
+"""The two semidefinite relaxations in P = VV'. The trusted core turns their multipliers into a bound."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+
+from certpca.arrays import Floats
+from certpca.certificate import Explicit
+from certpca.primal.solution import Solution
+from certpca.relaxations.builders.base import ConicBuilder, Expression
+from certpca.relaxations.formulations.base import Formulation
+
+
+class _Semidefinite(Formulation):
+    def _projector(self, b: ConicBuilder) -> Expression:
+        """Maximise <A, P> over P >= 0 with trace r."""
+        P = b.free("P", (self.d, self.d), symmetric=True)
+        b.semidefinite("P_semidefinite", P)
+        b.equal("trace", P[np.diag_indices(self.d)].sum(), self.r)
+        b.maximize(b.multiply(self.matrix(), P).sum())
+        return P
+
+    def _prove_baseline_2(self, U: Floats) -> float:
+        """(Sum of the r largest eigenvalues of A - U) + r k max |U_ij|. The proof gets at least as low.
+
+        With s the r-th eigenvalue, Y - Z = A - U - sI leaves R = U + sI. The best t, if every |U_ij| were
+        the largest one, u, gives r u + u sqrt((k - 1) r (k - r)) <= r k u.
+        """
+        k, r, u = self.k, self.r, float(np.abs(U).max())
+        values, vectors = np.linalg.eigh(self.matrix() - U)
+        s, p = values[-r], min(r / k, 0.9)
+        t = s + u - u * np.sqrt(k - 1) * (p - 0.5) / np.sqrt(p * (1 - p))
+        difference = (vectors * (values - s)) @ vectors.T
+        self.proof.tighten(self.proof.root, Explicit.of(difference, -difference, 0 * U, t, exact=True))
+        return float(values[-r:].sum() + r * k * u)
+
+
+class Sdp(_Semidefinite):
+    """Baseline-2: 0 <= P <= I, Tr P = r and sum |P_ij| <= r k."""
+
+    def write(self, b: ConicBuilder, start: Solution) -> None:
+        P, upper = self._projector(b), np.triu_indices(self.d)
+        if self.r > 1:  # else the trace implies it
+            b.semidefinite("P_below_identity", np.eye(self.d) - P)
+        size = b.free("abs_P", upper[0].shape)
+        b.at_most("abs_above", P[upper], size)
+        b.at_most("abs_below", -P[upper], size)
+        b.at_most("l1", (2 - np.eye(self.d))[upper] @ size, self.r * self.k)
+
+    def conclude(self, b: ConicBuilder | None, solver_bound: float) -> float:
+        U = np.zeros((self.d, self.d))
+        own = self._prove_baseline_2(U)
+        if b is not None and b.multiplier("l1") is not None:
+            U[np.triu_indices(self.d)] = b.multiplier("abs_above") - b.multiplier("abs_below")
+            own = min(own, self._prove_baseline_2((U + U.T) / 2))
+        return max(own, self.proof.upper_bound)
+
+
+class ProjectorSdp(_Semidefinite):
+    """0 <= P <= Diag(z), with z the relaxed indicator of the support, and a k-support norm on each row.
+
+    With p = diag P and q = z - p, the norm constraint of row i is: O_ij^2 <= u_ij w_ij, u_ij <= q_i,
+    sum of w_ij <= p_i, and sum of u_ij over the free j <= q_i times the free places left beside i.
+    """
+
+    def write(self, b: ConicBuilder, start: Solution) -> None:
+        d, forced = self.d, self.forced
+        P, z = self._projector(b), b.free("z", (d,))
+        b.semidefinite("P_below_z", b.diagonal_matrix(z) - P)
+        b.equal("size", z.sum(), self.k)
+        b.at_most("z_at_most_1", z, 1)
+        if forced:
+            b.equal("forced", z[:forced], 1)
+        if d == 1:
+            return
+        rows, columns = self._pairs()
+        O, u, w = (b.free(name, rows.shape) for name in "Ouw")
+        p = P[np.diag_indices(d)]
+        q = z - p
+        b.equal("off_diagonal", O, P[rows, columns])
+        b.squares_below_products("cones", O, u, w)
+        b.at_most("u_entries", u, q[rows])
+
+        def row_sums(x: Expression, counted: np.ndarray) -> Expression:
+            return sparse.csr_array((1.0 * counted, (rows, np.arange(len(rows))))) @ x
+
+        places = self.k - forced - 1.0 * (np.arange(d) >= forced)
+        b.at_most("u_rows", row_sums(u, columns >= forced), b.multiply(places, q))
+        b.at_most("w_rows", row_sums(w, columns >= 0), p)
+
+    def conclude(self, b: ConicBuilder | None, solver_bound: float) -> float:
+        W = np.zeros((self.d, self.d))
+        self._prove_baseline_2(W)  # U = 0 gives multipliers of this relaxation too
+        if b is not None and b.multiplier("trace") is not None:
+            if self.d > 1:
+                W[self._pairs()] = -b.multiplier("off_diagonal") / 2
+            Y, Z, t = map(b.multiplier, ("P_below_z", "P_semidefinite", "trace"))
+            self.proof.tighten(self.proof.root, Explicit.of(Y, Z, W, float(t), exact=True))
+        return self.proof.upper_bound
+
+    def _pairs(self) -> tuple[np.ndarray, ...]:
+        return np.nonzero(~np.eye(self.d, dtype=bool))

@@ -1,0 +1,41 @@
+"""How large a model may be. One that is larger is refused before any of it is built."""
+
+from certpca.errors import InputError
+from certpca.relaxations.choice import RELAXATIONS, Choice
+
+MAX_COEFFICIENTS = 4_200_000  # in an integer model: 2,000 features at r = 1
+MAX_VARIABLES = 200_000
+# Features in a semidefinite model. Clarabel factors a dense matrix of order d^2 / 2.
+MAX_ORDER = {
+    ("sdp", "scs"): 500,
+    ("sdp", "clarabel"): 80,
+    ("projector-sdp", "scs"): 300,
+    ("projector-sdp", "clarabel"): 80,
+}
+_ADVICE = "Exclude features, or use the default search, which has no such limit."
+
+
+def check_size(choice: Choice, d: int, r: int) -> None:
+    """Raise `InputError` if the model on d features and r components is past a limit."""
+    name, options = choice.name, choice.options
+    if RELAXATIONS[name].kind == "semidefinite":
+        if d > MAX_ORDER[name, str(choice.solver)]:
+            limits = " and ".join(
+                f"{most} on {solver}" for (key, solver), most in MAX_ORDER.items() if key == name
+            )
+            raise InputError(f"{name} on {d:,} features is too large: the limit is {limits}. {_ADVICE}")
+        return
+    points = 2 * options.get("N", 1) + 1
+    weights = r * min(options.get("top", d), d) * points
+    encoding = options.get("encoding")
+    per_weight = {"binary": 7, "log": 3 + 2 * points.bit_length()}.get(str(encoding), 3)
+    sizes = (
+        ("coefficients", r * d * (d + 4 * r) + per_weight * weights, MAX_COEFFICIENTS),
+        ("variables", r * d * (r + 3) + (2 if encoding == "binary" else 1) * weights, MAX_VARIABLES),
+    )
+    for what, count, most in sizes:
+        if count > most:
+            raise InputError(
+                f"{name} on {d:,} features with r = {r} is too large: it has about {count:,} {what}, and the "
+                f"limit is {most:,}. {'A lower N has fewer. ' if 'N' in options else ''}{_ADVICE}"
+            )

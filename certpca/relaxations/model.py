@@ -1,0 +1,236 @@
+"""A relaxation as a native Pyomo or CVXPY model, which can be changed, exported and solved."""
+
+from __future__ import annotations
+
+import math
+import time
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from certpca.atomic import PathLike, replacing
+from certpca.budget import Budget, Expired, available_cores
+from certpca.certificate import Proof, proven_value
+from certpca.errors import InputError, SolverError
+from certpca.instance import Instance, Problem
+from certpca.instance.problem import Features
+from certpca.primal import portfolio
+from certpca.primal.solution import Solution
+from certpca.relaxations.choice import BOUNDS, RELAXATIONS, Choice, choose, uses_solver
+from certpca.relaxations.formulations.base import MARGIN, Formulation
+from certpca.relaxations.formulations.diagonal import diagonal_bound
+from certpca.relaxations.limits import check_size
+from certpca.result import Bound
+from certpca.run import Run
+
+_FORMULATIONS = {
+    "sdp": "semidefinite:Sdp",
+    "socp": "socip:Socp",
+    "socip": "socip:Socip",
+    "sdcip": "socip:Sdcip",
+    "socip-impl": "socip:SocipImpl",
+    "projector-sdp": "semidefinite:ProjectorSdp",
+}
+_BUILDERS = {"pyomo": "pyomo:PyomoBuilder", "cvxpy": "cvxpy:CvxpyBuilder"}
+_CONIC_SOLVERS = ("clarabel", "scs")
+
+
+def compute(run: Run, choice: Choice, export: PathLike | None = None) -> Bound:
+    """The relaxation's own bound for a solve, within its budget. `export` is a model file to write first."""
+    if export is not None:
+        _check_export(choice, export)
+    if not uses_solver(choice.name):
+        return diagonal_bound(run.proof)
+    # A file that was asked for is written whatever the time limit.
+    model = Model(
+        run.proof, choice, run.best, replace(run.budget, seconds=math.inf) if export else run.budget
+    )
+    if export is not None and model.is_built:
+        model.export(export)
+    return model.bound(choice, run.budget, run.gap, changed=False)
+
+
+def build(
+    instance: Instance,
+    k: int,
+    r: int = 1,
+    name: str = "socip-impl",
+    *,
+    builder: str | None = None,
+    solver: str | None = None,
+    include: Features = (),
+    exclude: Features = (),
+    **options: Any,
+) -> Model:
+    """The relaxation `name` as a native model, warm-started from the default solution method.
+
+    `options` are encoding, N, top and without. `solver` is the default of `Model.solve`, and decides the
+    default encoding.
+    """
+    choice = choose(name, builder, solver, options)
+    if not uses_solver(name):
+        raise InputError(
+            f"{name} is a formula. These have a model: {', '.join(filter(uses_solver, BOUNDS))}."
+        )
+    proof = Proof(Problem.of(instance, k, r, include, exclude))
+    check_size(choice, proof.root.size, r)
+    model = Model(proof, choice, portfolio(proof.problem, Budget(), 0), Budget())
+    model.mark_unchanged()
+    return model
+
+
+class Model:
+    """Made by `build`. Row i of its variables is the feature `features[i]`; `start` is the warm start."""
+
+    def __init__(self, proof: Proof, choice: Choice, start: Solution, budget: Budget) -> None:
+        check_size(choice, proof.root.size, proof.problem.r)
+        self.choice, self.start, self.features = choice, start, proof.root.features
+        self._builder = _load("builders", _BUILDERS[str(choice.builder)])(choice.name, budget)
+        began = time.perf_counter()
+        self._formulation: Formulation = _load("formulations", _FORMULATIONS[choice.name])(
+            proof, **choice.options
+        )
+        try:
+            self._formulation.write(self._builder, start)
+            self.is_built = True
+        except Expired:
+            self.is_built = False
+        self._build_seconds = time.perf_counter() - began
+        self._original: Any = None
+
+    @property
+    def native(self) -> Any:
+        """The `ConcreteModel` or `Problem`. Change the first in place; assign a new one for the second."""
+        return self._builder.native
+
+    @native.setter
+    def native(self, model: Any) -> None:
+        if self.choice.builder == "pyomo":
+            raise InputError("A Pyomo model is changed in place, not replaced.")
+        self._builder.native = model
+
+    @property
+    def variables(self) -> dict[str, Any]:
+        """By name: CVXPY variables, or NumPy arrays of Pyomo variables."""
+        return self._builder.variables
+
+    def add(self, *constraints: Any) -> None:
+        """Add constraints written in the builder's own terms."""
+        for constraint in constraints:
+            self._builder.add(constraint)
+
+    def export(self, path: PathLike) -> None:
+        """Write the model as it is now, as an .lp or .mps file."""
+        from certpca.relaxations.solvers.scip import write
+
+        _check_export(self.choice, path)
+        self._builder.budget = Budget()
+        with replacing(path) as draft:
+            write(self._builder.program(), draft)
+
+    def solve(
+        self,
+        solver: str | None = None,
+        time_limit: float | None = 60,
+        gap: float = 1e-4,
+        threads: int | None = None,
+    ) -> Bound:
+        """The solver's dual bound on the native objective. The variables take its best point, if it has one.
+
+        An unchanged model gives a bound on the optimum of sparse PCA, as `certpca.solve` does. A changed one
+        gives a bound on that model alone: `proof` is "solver", nothing is checked against a feasible value,
+        and there may be no bound at a limit.
+        """
+        seconds, cores = math.inf if time_limit is None else time_limit, available_cores()
+        if not (seconds >= 0 and gap >= 0 and (threads is None or threads >= 1)):
+            raise InputError("The time limit and the gap must be at least 0, and threads at least 1.")
+        choice = choose(
+            self.choice.name, self.choice.builder, solver or self.choice.solver, self.choice.options
+        )
+        check_size(choice, len(self.features), self._formulation.r)
+        changed = self._builder.snapshot() != self._original
+        budget = Budget(seconds, min(threads or cores, cores))
+        try:
+            with budget.catching_interrupt():
+                return self.bound(choice, budget, gap, changed)
+        finally:
+            if not changed:
+                self.mark_unchanged()  # the cuts of sdcip are part of the relaxation
+
+    def mark_unchanged(self) -> None:
+        """Declare that the native model, as it is now, holds every feasible V up to rotation and sign."""
+        self._original = self._builder.snapshot()
+
+    def bound(self, choice: Choice, budget: Budget, gap: float, changed: bool) -> Bound:
+        """Solve within a budget, and check the answer."""
+        formulation, start = self._formulation, self.start
+        solver = import_module(f"certpca.relaxations.solvers.{choice.solver}")
+        value = proven_value(formulation.proof.problem, start.support, start.loadings)
+        began = time.perf_counter()
+        try:
+            found = self._rounds(solver, choice.solver in _CONIC_SOLVERS, budget, gap, abs(value))
+        except SolverError as error:
+            if not changed:
+                raise
+            raise SolverError(f"{error} The changes to the model may have made it infeasible.") from error
+        upper_bound = float(found.upper_bound or 0.0)
+        if not changed:
+            upper_bound = float(formulation.conclude(self._builder if self.is_built else None, upper_bound))
+            if not upper_bound >= value:
+                raise SolverError(
+                    f"{choice.solver} failed: its bound, {upper_bound:.10g}, is below the feasible value "
+                    f"{value:.10g}. Its status was {found.native_status!r}."
+                )
+        verified = not changed and RELAXATIONS[choice.name].kind == "semidefinite"
+        return replace(
+            found,
+            upper_bound=upper_bound if math.isfinite(upper_bound) else None,
+            proof="verified" if verified else "solver" if math.isfinite(upper_bound) else "none",
+            builder=choice.builder,
+            solver=choice.solver,
+            solver_version=solver.version(),
+            build_seconds=self._build_seconds + time.perf_counter() - began - (found.solve_seconds or 0),
+        )
+
+    def _rounds(self, solver: Any, conic: bool, budget: Budget, gap: float, size: float) -> Bound:
+        """Solve, and again for as long as the formulation has a cut. Every round's bound is valid."""
+        b = self._builder
+        b.budget = budget
+        bound, status, nodes, seconds = math.inf, "not started", None, 0.0
+        try:
+            while True:
+                budget.check()
+                program = b.conic_program(solver.__name__.rpartition(".")[2]) if conic else b.program()
+                began = time.perf_counter()
+                outcome = solver.solve(program, budget, max(gap * size / program.unit, MARGIN))
+                seconds += time.perf_counter() - began
+                status, timed_out = outcome.status, outcome.timed_out
+                nodes = None if outcome.nodes is None else (nodes or 0) + outcome.nodes
+                padded = outcome.bound + MARGIN * (1 + abs(outcome.bound))
+                bound = min(bound, program.unit * padded + program.offset)
+                if outcome.answer is not None:
+                    b.load_conic(outcome.answer)
+                if outcome.x is not None:
+                    b.load(outcome.x)
+                b.budget = Budget()  # a cut is added whole
+                if timed_out or not self._formulation.cut(b, gap):
+                    break
+                b.budget = budget
+        except Expired:
+            timed_out = True
+        return Bound(bound, "solver", timed_out, nodes, native_status=status, solve_seconds=seconds)
+
+
+def _check_export(choice: Choice, path: PathLike) -> None:
+    linear = [name for name, relaxation in RELAXATIONS.items() if relaxation.kind in ("conic", "integer")]
+    if choice.name not in linear:
+        raise InputError(f"{choice.name} cannot be written as LP or MPS. These can: {', '.join(linear)}.")
+    if Path(path).suffix not in (".lp", ".mps"):
+        raise InputError(f"Cannot export to {path}: the name must end in .lp or .mps.")
+
+
+def _load(package: str, place: str) -> Any:
+    """The class at "module:name", imported only now."""
+    module, name = place.split(":")
+    return getattr(import_module(f"certpca.relaxations.{package}.{module}"), name)

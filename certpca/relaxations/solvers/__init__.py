@@ -1,0 +1,1 @@
+"""One file a solver. Each has `version()` and `solve(program, budget, tolerance) -> Outcome`."""
