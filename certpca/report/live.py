@@ -35,7 +35,7 @@ class Line:
         self._state = (
             f"{'' if k is None else f'k {k}  '}value {text.number(progress.value)}  "
             f"bound {text.bound(progress.upper_bound)}  gap {text.gap(progress.gap)}  "
-            f"features {progress.features_left:,}  nodes {progress.nodes:,}"
+            f"features left {progress.features_left:,}  nodes {progress.nodes:,}"
         )
 
     def __rich__(self) -> Text:

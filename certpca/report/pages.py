@@ -44,10 +44,12 @@ def _pictures(result: Reportable) -> tuple[Picture, Picture]:
                 "Which features are chosen", dots, plots.plot_selection, result, plots.selection_rows(result)
             ),
         )
-    weights = "How much each feature weighs in each component. The longer the bar, or the darker the cell, the more."
+    weights = "How much each feature weighs in each component. The weights can be negative."
     progress = "The best possible result lies between the best found and the upper bound at every moment."
     return (
-        _picture("The components", weights, plots.plot_loadings, result, plots.loadings_rows(result)),
+        _picture(
+            "The best components found", weights, plots.plot_loadings, result, plots.loadings_rows(result)
+        ),
         _picture("Value and bound over time", progress, plots.plot_progress, result),
     )
 

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from certpca.arrays import Floats, Indices, largest
-from certpca.report.kinds import Curve
+from certpca.report.kinds import Audited, Curve
 from certpca.report.text import printable
 from certpca.result import Result
 
@@ -102,13 +102,16 @@ def _interval(ax: Axes, x: list[Any], states: Any, *, step: bool) -> tuple[Float
 
 
 def plot_progress(result: Result, ax: Axes | None = None) -> Axes:
-    """The value and the bound over the time of the solve."""
+    """The value and the bound over the time of the solve, and an audit's given value."""
     ax = _axes(ax)
     values, bounds = _interval(ax, [state.seconds for state in result.history], result.history, step=True)
+    if isinstance(result, Audited):
+        ax.axhline(result.audited_value, color="0.3", linestyle=":", label="Audited solution")
     # The first bounds can be far off, and would flatten the part that matters.
     ceiling = max(values[-1] + abs(values[-1]), 2 * bounds[-1] - values[-1])
-    if (bounds > ceiling).any() and ceiling > values.min():
-        ax.set_ylim(values.min() - 0.05 * (ceiling - values.min()), ceiling)
+    floor = min(values.min(), getattr(result, "audited_value", np.inf))
+    if (bounds > ceiling).any() and ceiling > floor:
+        ax.set_ylim(floor - 0.05 * (ceiling - floor), ceiling)
     ax.set_xlim(left=0)
     ax.set_xlabel("Seconds")
     _legend(ax)

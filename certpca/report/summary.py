@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from certpca.certificate import Verdict
-from certpca.instance import Instance, Source
-from certpca.report import text
+from certpca.instance import Instance
+from certpca.report import phrases, text
 from certpca.report.kinds import Audited, Curve, Reportable
+from certpca.report.phrases import Facts
 from certpca.result import Result
-
-Facts = list[tuple[str, str]]
 
 _NEGLIGIBLE = 1e-6  # a relative gain that loadings saved to a few digits would leave anyway
 _OPENINGS = {
@@ -17,10 +16,6 @@ _OPENINGS = {
     "time_limit": "Stopped at the time limit",
     "interrupted": "Interrupted",
     "finished": "Finished",
-}
-_PROOFS = {
-    "verified": "verified, rounding errors included",
-    "solver": "rests on the solver's tolerance",
 }
 
 
@@ -57,99 +52,24 @@ def summarise(result: Reportable) -> Summary:
 
 
 def summarise_verdict(verdict: Verdict, instance: Instance) -> Summary:
-    reading = _reading(instance.source)
+    reading = phrases.reading(instance.source)
     if not verdict.valid or verdict.k is None or verdict.r is None:
         return Summary("Certificate", f"Rejected. {verdict.reason}", False, [], [], reading)
 
     def names(features: Sequence[int]) -> list[str]:
         return [instance.feature_names[i] for i in features]
 
-    rivals = _rivals(verdict.k, bool(verdict.include or verdict.exclude))
+    rivals = phrases.rivals(verdict.k, bool(verdict.include or verdict.exclude))
     facts = [
-        ("Problem", _problem(verdict.k, verdict.r)),
-        *_forced(names(verdict.include), names(verdict.exclude)),
+        ("Problem", phrases.problem(verdict.k, verdict.r)),
+        *phrases.forced(names(verdict.include), names(verdict.exclude)),
         ("Features", ", ".join(names(verdict.support))),
         ("Variance explained", text.number(verdict.value)),
         ("Upper bound", text.bound(verdict.upper_bound)),
         ("Gap", text.gap(verdict.gap)),
     ]
-    claim = _claim(rivals, "the certified one", verdict.gap, verdict.upper_bound)
+    claim = phrases.claim(rivals, "the certified one", verdict.gap, verdict.upper_bound)
     return Summary("Certificate", f"Valid: the certificate proves that {claim}.", True, facts, [], reading)
-
-
-def _problem(k: int, r: int) -> str:
-    return f"{text.count(k, 'feature')}, {text.count(r, 'component')}"
-
-
-def _rivals(k: int, constrained: bool) -> str:
-    return f"{'allowed ' if constrained else ''}choice of {text.count(k, 'feature')}"
-
-
-def _claim(rivals: str, subject: str, gap: float | None, upper_bound: float | None) -> str:
-    if gap is None:  # there is no ratio to a value of 0
-        return f"no {rivals} explains more than {text.bound(upper_bound)}"
-    return f"no {rivals} beats {subject}" + (f" by more than {text.gap(gap)}" if gap > 0 else "")
-
-
-def _finding(result: Result, subject: str, gap: float | None) -> str:
-    """What the bound says of `subject`, and how surely."""
-    if result.upper_bound is None:
-        return f"there is no bound, so nothing is proven about how good {subject} is"
-    basis = "it is proven that" if result.proof == "verified" else "if the solver is accurate,"
-    rivals = _rivals(result.k, bool(result.include or result.exclude))
-    return f"{basis} {_claim(rivals, subject, gap, result.upper_bound)}"
-
-
-def _forced(include: Sequence[str], exclude: Sequence[str]) -> Facts:
-    sides = ("Forced in", include), ("Kept out", exclude)
-    return [(label, text.listed(names)) for label, names in sides if names]
-
-
-def _constraints(result: Result) -> Facts:
-    """A result names only its chosen features, so the excluded ones go by index."""
-    names = dict(zip(result.support.tolist(), result.features, strict=True))
-    return _forced([names[i] for i in result.include], [f"index {i}" for i in result.exclude])
-
-
-def _reading(source: Source) -> Facts:
-    rows, columns = source.shape
-    if source.kind == "matrix":
-        what = f"a symmetric matrix, {rows:,} x {columns:,}"
-        prepared = "scaled to a unit diagonal" if source.standardize else "none"
-    else:
-        what = f"data, {text.count(rows, 'sample')} x {text.count(columns, 'feature')}"
-        prepared = "centred and scaled to variance 1" if source.standardize else "centred, not scaled"
-    what += ", transposed from the file" if source.transpose else ""
-    what += f", under the key {source.key}" if source.key is not None else ""
-    return [("Read as", what), ("Preprocessing", prepared), *(("Note", note) for note in source.notes)]
-
-
-def _total_share(result: Result) -> float | None:
-    ratios = result.explained_variance_ratio
-    return None if ratios is None else float(ratios.sum())
-
-
-def _value(result: Result) -> str:
-    shares = (_total_share(result), "the total"), (result.dense_pca_ratio, "ordinary PCA's")
-    known = ", ".join(f"{text.share(part)} of {whole}" for part, whole in shares if part is not None)
-    return text.number(result.value) + (f" ({known})" if known else "")
-
-
-def _bound(result: Result) -> str:
-    if result.upper_bound is None:
-        return "none"
-    return f"{text.bound(result.upper_bound)} ({_PROOFS[result.proof]})"
-
-
-def _effort(result: Result) -> Facts:
-    facts = []
-    if (result.primal, result.bound) != ("portfolio", "search"):
-        facts.append(("Method", f"solution by {result.primal}, bound by {result.bound}"))
-    if result.solver:
-        solver = " ".join(filter(None, (result.solver, result.solver_version)))
-        facts.append(("Solver", f"{solver} through {result.builder}: {result.native_status}"))
-    nodes = f", {text.count(result.nodes, 'node')}" if result.nodes else ""
-    return [*facts, ("Time", f"{result.seconds:.2f} s{nodes}")]
 
 
 def _loadings(result: Result, title: str) -> Table:
@@ -171,20 +91,20 @@ def _loadings(result: Result, title: str) -> Table:
 
 def _of_solve(result: Result) -> Summary:
     facts = [
-        ("Problem", _problem(result.k, result.r)),
-        *_constraints(result),
-        ("Variance explained", _value(result)),
-        ("Upper bound", _bound(result)),
+        ("Problem", phrases.problem(result.k, result.r)),
+        *phrases.constraints(result),
+        ("Variance explained", phrases.value(result)),
+        ("Upper bound", phrases.bound(result)),
         *([] if result.gap is None else [("Gap", text.gap(result.gap))]),
-        *_effort(result),
+        *phrases.effort(result),
     ]
     return Summary(
         "Sparse PCA",
-        f"{_OPENINGS[result.status]}: {_finding(result, 'this one', result.gap)}.",
+        f"{_OPENINGS[result.status]}: {phrases.finding(result, 'this one', result.gap)}.",
         result.status == "optimal",
         facts,
         [_loadings(result, "The chosen features")],
-        _reading(result.input),
+        phrases.reading(result.input),
     )
 
 
@@ -204,30 +124,30 @@ def _of_audit(best: Result, audit: Audited) -> Summary:
         )
     else:
         opening = f"The audited solution is {'optimal' if best.status == 'optimal' else 'the best known'}."
-    finding = _finding(best, "the audited one", audit.audited_gap)
+    finding = phrases.finding(best, "the audited one", audit.audited_gap)
     if best.status != "optimal":
         finding = f"{_OPENINGS[best.status]}: {finding}"
     facts = [
-        ("Problem", _problem(best.k, best.r)),
-        *_constraints(best),
+        ("Problem", phrases.problem(best.k, best.r)),
+        *phrases.constraints(best),
         ("Audited variance", text.number(theirs)),
         ("Refitted", f"{text.number(audit.refitted_value)} (the best loadings on the same features)"),
-        ("Best found", _value(best)),
-        ("Upper bound", _bound(best)),
+        ("Best found", phrases.value(best)),
+        ("Upper bound", phrases.bound(best)),
         ("Gain available", _amount(text.number(audit.gain), gain) if beaten else "none found"),
     ]
     if audit.max_loss is not None:
         facts.append(("Loss at most", _amount(text.bound(audit.max_loss), text.gap(audit.audited_gap))))
     swaps = ("Swap out", audit.swap_out), ("Swap in", audit.swap_in)
     facts += [(label, ", ".join(names)) for label, names in swaps if names]
-    facts += [*(("Note", note) for note in audit.audit_notes), *_effort(best)]
+    facts += [*(("Note", note) for note in audit.audit_notes), *phrases.effort(best)]
     return Summary(
         "Audit of a sparse PCA solution",
         f"{opening} {finding[0].upper()}{finding[1:]}.",
         best.status == "optimal" and not beaten,
         facts,
         [_loadings(best, "The best solution found")],
-        _reading(best.input),
+        phrases.reading(best.input),
     )
 
 
@@ -237,7 +157,7 @@ def _changes(before: Result | None, after: Result) -> str:
     entering = [name for index, name in new.items() if index not in old]
     leaving = [name for index, name in old.items() if index not in new]
     return "; ".join(
-        f"{side} {text.listed(names, 5)}" for side, names in (("+", entering), ("-", leaving)) if names
+        f"{side} {text.listed(names, 5)}" for side, names in (("in:", entering), ("out:", leaving)) if names
     )
 
 
@@ -255,7 +175,7 @@ def _path_verdict(results: Sequence[Result]) -> str:
     gaps = [result.gap for result in results if result.gap is not None]
     if len(gaps) < len(results):
         return f"{opening}: the table has each proven bound."
-    claim = _claim("choice of as many features", "any of these", max(gaps), None)
+    claim = phrases.claim("choice of as many features", "any of these", max(gaps), None)
     return f"{opening}: it is proven that {claim}."
 
 
@@ -266,7 +186,7 @@ def _of_path(path: Curve) -> Summary:
         [
             str(result.k),
             text.number(result.value),
-            text.share(_total_share(result)),
+            text.share(phrases.total_share(result)),
             text.bound(result.upper_bound),
             text.gap(result.gap),
             result.status.replace("_", " "),
@@ -275,10 +195,10 @@ def _of_path(path: Curve) -> Summary:
         for before, result in zip([None, *results[:-1]], results, strict=True)
     ]
     header = ["k", "Variance", "Of total", "Upper bound", "Gap", "Status", "Change in features"]
-    note = "The last column names the features that enter (+) and leave (-), compared with the row above."
+    note = "The last column names the features that come in and go out, compared with the row above."
     facts = [
-        ("Problem", f"{first.k} to {_problem(last.k, last.r)}"),
-        *_constraints(first),
+        ("Problem", f"{first.k} to {phrases.problem(last.k, last.r)}"),
+        *phrases.constraints(first),
         ("Time", f"{path.seconds:.2f} s"),
     ]
     return Summary(
@@ -286,6 +206,6 @@ def _of_path(path: Curve) -> Summary:
         _path_verdict(results),
         all(result.status == "optimal" for result in results),
         facts,
-        [Table("The result for each k", note, header, rows, (5, 6))],
-        _reading(first.input),
+        [Table("The result for each k", note, header, rows, (6,))],
+        phrases.reading(first.input),
     )

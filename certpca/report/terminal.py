@@ -4,7 +4,8 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from certpca.report.summary import Facts, Summary, Table
+from certpca.report.phrases import Facts
+from certpca.report.summary import Summary, Table
 from certpca.report.text import printable
 
 _UNLIMITED = 100_000  # columns: a wide table may wrap on the screen, but no name or digit is cut
