@@ -14,7 +14,7 @@ import click
 
 from certpca.atomic import check_writable
 from certpca.budget import Budget
-from certpca.cli.exits import BAD_INPUT, INTERRUPTED, complain
+from certpca.cli.exits import BAD_INPUT, INTERRUPTED, complain, printing
 from certpca.errors import InputError
 
 if TYPE_CHECKING:
@@ -48,9 +48,11 @@ def _identity(path: str) -> object:
     return status.st_dev, status.st_ino
 
 
-def _check_distinct(inputs: dict[str, str], outputs: dict[str, str]) -> None:
+def _check_names(inputs: dict[str, str], outputs: dict[str, str]) -> None:
     roles = {_identity(path): role for role, path in inputs.items()}
     for flag, path in outputs.items():
+        if not path:
+            raise InputError(f"--{flag} needs a name, and it was given an empty one.")
         if role := roles.get(_identity(path)):
             raise InputError(f"--{flag} {path} would overwrite {role}. Choose another name.")
         roles[_identity(path)] = f"the file of --{flag}"
@@ -83,13 +85,15 @@ class Job:
         """The instance, once it is known that the outputs can be written and destroy no input."""
         from certpca.io import check_output, load
 
-        _check_distinct(
+        _check_names(
             given(**{"the input file": self.file, "the audited solution": solution}),
             given(certificate=self.certificate, output=self.output, report=self.report, export=export),
         )
         if self.output is not None:
             check_output(self.output)
         if self.report is not None:
+            if Path(self.report).suffix.lower() not in (".html", ".htm"):
+                raise InputError(f"Cannot write {self.report}: a report is saved as .html.")
             check_writable(self.report)
         return load(self.file, **given(**{name: getattr(self, name) for name in _READING}))
 
@@ -110,7 +114,8 @@ class Job:
         patience = Budget()
         with patience.catching_interrupt():
             try:
-                self._print(result)
+                with printing():
+                    self._print(result)
             finally:
                 saved = self._save(result)
         parts = getattr(result, "results", [result])

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from certpca.cli import options as shared
-from certpca.cli.exits import FAILED
+from certpca.cli.exits import FAILED, printing
 from certpca.cli.job import given, print_json
 from certpca.errors import InputError
 
@@ -33,11 +33,12 @@ def verify(file: str, certificate: str, as_json: bool, **flags: Any) -> None:
     except InputError:  # if FILE is sound by itself, it is the certificate that does not fit
         instance = load(file, **given(**flags))
     verdict = verify(instance, certificate)
-    if as_json:
-        print_json(verdict.to_dict() | {"input": plain(instance.source)})
-    else:
-        from certpca.report.summary import summarise_verdict
-        from certpca.report.terminal import show
+    with printing():
+        if as_json:
+            print_json(verdict.to_dict() | {"input": plain(instance.source)})
+        else:
+            from certpca.report.summary import summarise_verdict
+            from certpca.report.terminal import show
 
-        show(summarise_verdict(verdict, instance))
+            show(summarise_verdict(verdict, instance))
     click.get_current_context().exit(0 if verdict.valid else FAILED)

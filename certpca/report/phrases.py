@@ -31,7 +31,7 @@ def claim(rivals: str, subject: str, gap: float | None, upper_bound: float | Non
 def finding(result: Result, subject: str, gap: float | None) -> str:
     """What the bound says of `subject`, and how surely."""
     if result.upper_bound is None:
-        return f"there is no bound, so nothing is proven about how good {subject} is"
+        return "there is no bound, so nothing is proven about how much better another choice could be"
     basis = "it is proven that" if result.proof == "verified" else "if the solver is accurate,"
     others = rivals(result.k, bool(result.include or result.exclude))
     return f"{basis} {claim(others, subject, gap, result.upper_bound)}"

@@ -24,7 +24,13 @@ def test_every_output_at_once(answer):
 @pytest.mark.parametrize("command", ["solve x.npz --k 3", "path x.npz --k 2:3", "audit x.npz alpha,4"])
 @pytest.mark.parametrize(
     "output",
-    ["--output x.npz/r.json", "--output r.doc", "--report no/r.html", "--report .", "--certificate x.npz/c"],
+    [
+        "--output x.npz/r.json",
+        "--output r.doc",
+        "--report no/r.html",
+        "--report r.csv",
+        "--certificate x.npz/c",
+    ],
 )
 def test_an_unwritable_output_is_found_before_the_solve(run, no_solving, command, output):
     assert "Cannot write" in run(f"{command} {output}", 2).stderr
@@ -46,6 +52,10 @@ def test_no_output_overwrites_an_input_or_another_output(run, no_solving, line):
     Path("link.npz").symlink_to("x.npz")
     Path("theirs.csv").write_text("alpha\n")
     assert "would overwrite" in run(line, 2).stderr
+
+
+def test_an_empty_name_is_not_taken_for_no_output(run, no_solving):
+    assert "--certificate needs a name" in run("solve x.npz --k 3 --certificate ''", 2).stderr
 
 
 @pytest.mark.parametrize("failing", ["r.json", "r.html"])

@@ -64,6 +64,17 @@ def test_a_closed_pipe_loses_no_file(X):
     assert json.loads(Path("r.json").read_text())["status"] == "optimal"
 
 
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_stdout_gets_one_message_and_loses_no_file(X):
+    command = [*CERTPCA, "solve", "x.npz", "--k", "3", "--output", "r.json"]
+    buffered = os.environ | {"PYTHONUNBUFFERED": ""}
+    with open("/dev/full", "w") as full:
+        outcome = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, env=buffered, check=False)
+    assert outcome.stderr == b"Error: Cannot write to stdout: No space left on device.\n"
+    assert outcome.returncode == 2
+    assert json.loads(Path("r.json").read_text())["status"] == "optimal"
+
+
 def test_a_name_survives_a_narrow_encoding(X):
     np.savez("greek.npz", X=X[:, :2], feature_names=["TGF-β", "b"])
     command = [*CERTPCA, "solve", "greek.npz", "--k", "2"]
