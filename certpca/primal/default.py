@@ -78,7 +78,8 @@ def _promise(scores: Floats, k: int) -> Floats:
 def _leaders(scores: Floats, k: int, count: int) -> Indices:
     """The most promising columns, with those first that no better column's support holds."""
     order = np.argsort(-_promise(scores, k), kind="stable")
-    covered, leaders = np.zeros(len(scores), dtype=bool), []
+    covered = np.zeros(len(scores), dtype=bool)
+    leaders: list[int] = []
     while len(leaders) < count and not covered.all():
         leaders.append(j := order[covered[order].argmin()])
         covered[largest(scores[j], k)] = covered[j] = True

@@ -80,10 +80,11 @@ class Pool:
         if supports.shape[1] < 2 * _KRYLOV_BLOCKS * width:
             values, vectors = np.linalg.eigh(blocks)
             return Batch(supports, vectors[..., ::-1][..., :width], values[:, ::-1][:, :width])
-        if guess is None:
-            powers = [blocks @ np.random.default_rng(0).standard_normal((supports.shape[1], width))]
-        else:
-            powers = [np.take_along_axis(guess, supports[:, None, :], axis=2).mT]
+        powers: list[Floats] = [
+            blocks @ np.random.default_rng(0).standard_normal((supports.shape[1], width))
+            if guess is None
+            else np.take_along_axis(guess, supports[:, None, :], axis=2).mT
+        ]
         while len(powers) < _KRYLOV_BLOCKS:
             powers.append(blocks @ powers[-1])
         return Batch(supports, *ritz(blocks, np.concatenate(powers, axis=2), width))

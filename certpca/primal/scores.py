@@ -22,7 +22,8 @@ def gains(values: Floats, product: Floats, diagonal: Floats) -> Floats:
 
     A on that span is an arrowhead matrix, and the rise is A_jj less its smallest eigenvalue. That is
     values[r - 1] - x, where x = values[r - 1] - A_jj + sum_l product_lj^2 / (values_l - values[r - 1] + x).
-    Each step solves this with the sum replaced by the q + p / x of equal value and slope.
+    Each step solves this with the sum replaced by the q + p / x of equal value and slope. That is exact
+    for r = 1, and otherwise three steps come close enough to rank features.
     """
     last = values[..., -1:]
     squares, slack = product * product, last - diagonal
