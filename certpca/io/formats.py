@@ -6,6 +6,8 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
+
 from certpca.errors import InputError
 from certpca.instance.checks import is_sparse
 from certpca.io.limits import OPENERS, check_sides
@@ -38,7 +40,8 @@ def reading(path: Path) -> Iterator[None]:
     try:
         if not path.is_file():
             raise InputError("It is not a regular file." if path.exists() else "There is no such file.")
-        yield
+        with np.errstate(all="ignore"):  # extreme cells are refused once they are found
+            yield
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except MemoryError as error:

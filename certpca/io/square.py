@@ -42,7 +42,7 @@ def _aligned(table: Table) -> Table:
     if len(rows) != len(columns):
         raise InputError(
             f"Its rows and columns share names, as in a matrix, but it is {len(rows)} x {len(columns)}. "
-            f"On one side only: {listing(sorted(set(rows) ^ set(columns))) or 'a repeated name'}. "
+            f"On one side only: {listing(map(repr, sorted(set(rows) ^ set(columns)))) or 'a repeat'}. "
             "Correct that, or use --input data if the rows are samples."
         )
     position = {name: i for i, name in enumerate(rows)}
@@ -79,9 +79,8 @@ def _meant_symmetric(M: Any) -> bool:
         step = -(-len(M) // _SAMPLE)
         M = M[::step, ::step]
     M = M.astype(np.float64)
-    with np.errstate(all="ignore"):
-        size = abs(M) + abs(M.T)
-        differing = (abs(M - M.T) > _CLOSE * size).sum()
+    size = abs(M) + abs(M.T)
+    differing = (abs(M - M.T) > _CLOSE * size).sum()
     filled = (size != 0).sum() - np.count_nonzero(M.diagonal())
     offsets = np.subtract(*M.nonzero())
     return bool(differing <= max(2, filled / 2) or (offsets >= 0).all() or (offsets <= 0).all())

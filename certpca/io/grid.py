@@ -1,0 +1,120 @@
+"""The cells of a text file, a sheet or a data frame, each parsed, before anyone asks which are labels."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from certpca.arrays import Floats, Indices
+from certpca.errors import InputError
+from certpca.io.limits import check_cells, check_sides
+from certpca.io.spelling import number, plain_numbers, stands_for_number
+
+# A GAP is no number, but no sign of text either: NA, Inf, <0.1, or a number with the other decimal mark.
+BLANK, GAP, NUMBER, WORD = range(4)
+_BATCH = 2**16  # cells parsed in one call
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A rectangle of cells. `texts` is None where the number says it all, to save memory."""
+
+    numbers: Floats
+    kinds: NDArray[np.int8]
+    texts: NDArray[np.object_]
+    lines: Indices  # each row's place in the file, from 1
+    lengths: Indices  # how many cells each row had there
+    unit: str = "Line"
+
+    def rows(self, which: Any) -> Grid:
+        parts = ("numbers", "kinds", "texts", "lines", "lengths")
+        return replace(self, **{part: getattr(self, part)[which] for part in parts})
+
+    def text(self, i: int, j: int) -> str:
+        cell = self.texts[i, j]
+        return cell.strip() if isinstance(cell, str) else f"{self.numbers[i, j]:.15g}"
+
+    def row_texts(self, i: int) -> list[str]:
+        return [self.text(i, j) for j in range(self.kinds.shape[1])]
+
+    def column_texts(self, j: int) -> list[str]:
+        return [self.text(i, j) for i in range(len(self.kinds))]
+
+    def count(self, kind: int, axis: int) -> Indices:
+        return np.count_nonzero(self.kinds == kind, axis=axis)
+
+    def describe(self, i: int, j: int, name: str = "") -> str:
+        content = "empty" if self.kinds[i, j] == BLANK else repr(self.text(i, j)[:60])
+        return f"{self.unit} {self.lines[i]}, column {j + 1}{f' ({name})' if name else ''} is {content}"
+
+
+def parse(cells: Sequence[Any], decimal: str) -> tuple[Floats, NDArray[np.int8], NDArray[np.object_]]:
+    """The numbers, kinds and texts of cells that are each a str or a float."""
+    numbers = plain_numbers(cells, decimal)
+    texts = np.array(cells, dtype=object)
+    kinds = np.full(len(cells), NUMBER, dtype=np.int8)
+    others = np.flatnonzero(~np.isfinite(numbers))
+    kinds[others] = BLANK
+    others = others[texts[others] != ""]
+    if len(others):
+        judged = {cell: _judge(str(cell), decimal) for cell in set(texts[others])}
+        numbers[others], kinds[others] = zip(*(judged[cell] for cell in texts[others]), strict=True)
+    return numbers, kinds, texts
+
+
+def _judge(cell: str, decimal: str) -> tuple[float, int]:
+    if math.isfinite(value := number(cell, decimal)):
+        return value, NUMBER
+    return math.nan, BLANK if not cell.strip() else GAP if stands_for_number(cell) else WORD
+
+
+def _batches(rows: Iterable[tuple[int, list[Any]]]) -> Iterator[list[tuple[int, list[Any]]]]:
+    batch, size = [], 0
+    for line, row in rows:
+        if row:
+            batch.append((line, row))
+            size += len(row)
+        if size >= _BATCH:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def grid_of(rows: Iterable[tuple[int, list[Any]]], decimal: str, path: Path, unit: str = "Line") -> Grid:
+    """Numbered rows of any lengths as a rectangle, without the blank ones."""
+    parts: list[tuple[Any, ...]] = []
+    height = width = 0
+    for batch in _batches(rows):
+        lengths = np.array([len(row) for _, row in batch])
+        height, width = height + len(batch), max(width, int(lengths.max()))
+        check_sides((height, width))
+        check_cells((height, width), path, itemsize=16)
+        numbers, kinds, texts = parse([cell for _, row in batch for cell in row], decimal)
+        if parts:  # only labels need their spelling (007, 1e5), and they are at the top or the left
+            spare = kinds == NUMBER
+            spare[np.cumsum(lengths) - lengths] = False
+            texts[spare] = None
+        parts.append((numbers, kinds, texts, np.array([line for line, _ in batch]), lengths))
+    if not parts:
+        raise InputError("It is empty.")
+    lines, lengths = (np.concatenate([part[which] for part in parts]) for which in (3, 4))
+    shape, top = (height, width), 0
+    grid = Grid(
+        np.full(shape, np.nan), np.zeros(shape, np.int8), np.full(shape, "", object), lines, lengths, unit
+    )
+    parts.reverse()
+    while parts:
+        *flat, _, lengths = parts.pop()
+        present = np.arange(width) < lengths[:, None]
+        for whole, cells in zip((grid.numbers, grid.kinds, grid.texts), flat, strict=True):
+            whole[top : top + len(lengths)][present] = cells
+        top += len(lengths)
+    filled = grid.kinds.any(axis=1)
+    return grid if filled.all() else grid.rows(filled)

@@ -1,0 +1,183 @@
+"""Which rows of a grid are the table: titles and a header stand above it, totals and remarks below."""
+
+import re
+
+import numpy as np
+from numpy.typing import NDArray
+
+from certpca.arrays import Floats
+from certpca.errors import InputError
+from certpca.io.columns import ID_NAME, counts_up, table_of, whole
+from certpca.io.grid import BLANK, GAP, NUMBER, WORD, Grid
+from certpca.io.table import Options, Table, listing
+
+Mask = NDArray[np.bool_]
+
+_MAX_HEAD = 200  # lines that may stand above the numbers
+_ORDERED = 8  # this many cells are in order by chance once in 20,000 rows
+_SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|mean|average)\W*", re.IGNORECASE)
+
+
+def find_table(grid: Grid, options: Options) -> Table:
+    """The numbers of a grid and their labels. Whatever else is there is named in the notes."""
+    numbers = grid.count(NUMBER, axis=0)
+    if not numbers.any():
+        raise InputError("It has no numbers.")
+    # Words above a column's first number are titles and names, and say nothing about its type.
+    below = np.maximum.accumulate(grid.kinds == NUMBER, axis=0)
+    numeric = (numbers > 0) & (numbers >= np.count_nonzero((grid.kinds == WORD) & below, axis=0))
+    numeric &= np.argmax(below, axis=0) <= _MAX_HEAD
+    if not numeric.any():
+        raise InputError("It has no column of numbers.")
+
+    start, header = _head(grid, numeric)
+    if options.header is False and header is not None:
+        start, header = header, None
+    elif header is None and (options.header or (options.header is None and _labels(grid, start, numeric))):
+        start, header = start + 1, start
+    stop = _foot(grid, start)
+    if start >= stop:
+        raise InputError("It has a header, but no rows of numbers under it.")
+
+    skipped = [i for i in (*range(start), *range(stop, len(grid.lines))) if i != header]
+    places = listing(f"{grid.lines[i]} ({next(filter(None, grid.row_texts(i)))[:40]})" for i in skipped)
+    notes = [f"{grid.unit}s left out, as outside the table: {places}."] if skipped else []
+    body = grid.rows(slice(start, stop))
+    if header is None:
+        return table_of(body, None, options, notes)
+    if options.header is None and not (grid.kinds[header, numeric] == WORD).any():
+        notes.append(
+            f"Read {grid.unit.lower()} {grid.lines[header]} as names. --no-header reads it as numbers."
+        )
+    return table_of(body, _names(grid, header, body), options, notes)
+
+
+def _head(grid: Grid, numeric: Mask) -> tuple[int, int | None]:
+    """The first row that may be numbers, and the header above it, if that is made of words."""
+    kinds = grid.kinds[:_MAX_HEAD]
+    words, numbers, gaps = ((kinds[:, numeric] == kind).sum(axis=1) for kind in (WORD, NUMBER, GAP))
+    filled, width = (kinds != BLANK).sum(axis=1), np.count_nonzero(numeric)
+    opens_with_word = kinds[np.arange(len(kinds)), np.argmax(kinds != BLANK, axis=1)] == WORD
+    covers = 2 * (words + numbers + gaps) >= width
+    names = (words > numbers) & covers & ((filled > 1) | (kinds.shape[1] <= 2))
+    remark = opens_with_word & (2 * filled <= kinds.shape[1] + 1)  # such as "Exported,2024"
+    title = opens_with_word & (numbers + gaps == 0)
+
+    headers: list[int] = []
+    for i in range(len(kinds)):
+        if names[i] and not (headers and numbers[i] and words[headers[-1]] >= words[i]):
+            headers.append(i)
+        elif headers and not numbers[i] and (words[i] > 1 or _lacks_label(grid, i, numeric)):
+            headers.append(i)  # units, with a dash where there is none
+        elif not (title[i] or (remark[i] and not headers)):
+            break
+    if not headers:
+        return int(np.argmin(title)), None
+
+    def rank(i: int) -> tuple[int, int]:
+        """Names are all different, unlike units or classes. Of two such rows, a blank line ends a title."""
+        distinct = {grid.text(i, j) for j in np.flatnonzero(numeric).tolist()} - {""}
+        return len(distinct), int(grid.lines[i] - i)
+
+    return headers[-1] + 1, max(headers, key=rank) if len(headers) > 1 else headers[0]
+
+
+def _lacks_label(grid: Grid, i: int, numeric: Mask) -> bool:
+    """Whether row i has no label, though the last row has."""
+    return bool(not grid.kinds[i, ~numeric].any() and (grid.kinds[-1, ~numeric] == WORD).any())
+
+
+def _labels(grid: Grid, top: int, numeric: Mask) -> bool:
+    """Whether row `top`, which is mostly numbers, is a header: of wavelengths, years or gene numbers."""
+    if top + 1 >= len(grid.lines):
+        return False
+    columns = np.flatnonzero(numeric)
+    kinds, first = grid.kinds[top, columns], int(np.argmax(grid.kinds.any(axis=0)))
+    row, below = grid.numbers[top, columns], grid.numbers[top + 1 :][:50, columns]
+    labels = row[kinds == NUMBER]
+    distinct = len(np.unique(labels)) == len(labels) > 0
+    corner, side = grid.text(top, first), grid.numbers[top + 1 :, first]
+    side_is_labels = not numeric[first] or (whole(side) and len(np.unique(side)) == len(side))
+    if distinct and side_is_labels and (not corner or _is_short(grid, top, grid.rows(slice(top + 1, None)))):
+        return True
+    if distinct and kinds[0] == WORD and np.array_equal(labels, side):
+        return True
+    if distinct and side_is_labels and ID_NAME.fullmatch(corner):
+        return True
+    if len(labels) == len(row) and counts_up(row) and row[0] in (0, 1) and len(row) > 1:
+        square = len(grid.lines) - top == len(row) and np.array_equal(row, grid.numbers[top:, columns[0]])
+        return not square and (row[0] == 0 or len(row) >= _ORDERED or not whole(below))
+    if (kinds == WORD).any():
+        j = int(columns[np.argmax(kinds == WORD)])
+        raise InputError(
+            f"{grid.describe(top, j)}, in a row of numbers. Correct the cell, or use --header if that row "
+            "holds names."
+        )
+    if distinct and _stands_out(labels, below[:, kinds == NUMBER]) and len(grid.lines) - top != len(row):
+        raise InputError(
+            f"{grid.unit} {grid.lines[top]} ({listing(grid.row_texts(top)[:4])}, ...) is numbers, but unlike "
+            "the rows under it. Use --header if it holds names, or --no-header if it is a sample."
+        )
+    return False
+
+
+def _stands_out(row: Floats, below: Floats) -> bool:
+    """Whether `row` alone is in order, is all whole, or lies far outside the range of every column."""
+
+    def ordered(rows: Floats) -> Mask:
+        steps = np.diff(rows)
+        return np.asarray((steps > 0).all(axis=-1) | (steps < 0).all(axis=-1))
+
+    if not np.isfinite(below).all():
+        return False
+    if len(row) >= _ORDERED and ordered(row) and not ordered(below).any():
+        return True
+    if len(row) >= 3 and whole(row) and np.mean(below % 1 != 0) > 0.8 and len(below) >= 3:
+        return True
+    low, high = below.min(axis=0), below.max(axis=0)
+    return len(below) >= 5 and len(row) >= 3 and bool((np.abs(row / 3 - low / 3) > high - low).all())
+
+
+def _is_short(grid: Grid, header: int, body: Grid) -> bool:
+    """Whether the header lacks a cell for the row names, as R's write.table has it."""
+    length = grid.lengths[header]
+    if body.lengths.max() != length + 1:
+        return False
+    last = body.kinds[:, length] != BLANK
+    triangle = len(last) == length and body.lengths[0] == 2
+    return bool(2 * last.sum() > len(last) or (triangle and last[-1]))
+
+
+def _names(grid: Grid, header: int, body: Grid) -> list[str]:
+    names = grid.row_texts(header)
+    names[0] = names[0].removeprefix("# ")  # as numpy.savetxt writes it
+    return ["", *names[:-1]] if _is_short(grid, header, body) else names
+
+
+def _foot(grid: Grid, start: int) -> int:
+    """The row after the last sample. Only remarks and rows that do sum up the others come later."""
+    stop = len(grid.lines)
+    while stop > start + 1 and len(grid.lines) - stop < _MAX_HEAD and _is_footer(grid, start, stop - 1):
+        stop -= 1
+    return stop
+
+
+def _is_footer(grid: Grid, start: int, i: int) -> bool:
+    kinds = grid.kinds[i]
+    first = int(np.argmax(kinds != BLANK))
+    if kinds[first] != WORD:
+        return False
+    label, numbers = grid.text(i, first), kinds == NUMBER
+    if not numbers.any() and not (kinds == GAP).any():
+        # A sample with no values has a name, where a remark has several words or stands apart.
+        apart = grid.lines[i] > grid.lines[i - 1] + 1 or grid.lengths[i] < grid.lengths[i - 1]
+        return len(kinds) > 1 and bool(apart or label.startswith("#") or ":" in label or label.count(" ") > 1)
+    if not _SUMMARY.fullmatch(label) or not numbers.any():
+        return False
+    above = grid.numbers[start:i, numbers]
+    if i - start > 1 and _SUMMARY.fullmatch(grid.text(i - 1, first)):
+        above = above[:-1]
+    for summary in above.sum(axis=0), above.mean(axis=0):
+        if np.mean(np.abs(grid.numbers[i, numbers] - summary) <= 0.01 * np.abs(above).mean(axis=0)) > 0.75:
+            return True
+    return False

@@ -1,0 +1,79 @@
+"""Numbers as people and spreadsheets write them: 1234.5, 1.234,5, $1,234.50, 12%, .45**."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from fastnumbers import try_array
+
+from certpca.arrays import Floats
+from certpca.errors import InputError
+
+_PLAIN = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '", "$\u20ac\u00a3\u00a5")
+_PATTERNS = {
+    mark: re.compile(
+        rf"([-+]?)([1-9]\d{{0,2}}(?:[{group}' ]\d{{3}})+|[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}}|\d*)"
+        rf"(?:[{mark}](\d*))?(?:[eE]([-+]?\d{{1,4}}))? ?(%?)\**"
+    )
+    for mark, group in ((".", ","), (",", "."))
+}
+_MISSING = {"na", "n/a", "n.a.", "nan", "<na>", "null", "none", "inf", "infinity", "", ".", "?", "\u2014"}
+_HEDGED = re.compile(r"[(<>\u2264\u2265] ?[\d.,]+\)?|[\d.,]+-")  # (1.5), <0.1, 1.5-
+_VOTES_A_ROW, _VOTES = 20, 400
+
+
+def number(cell: str, decimal: str) -> float:
+    """The nearest float64 to the number that `cell` spells, or NaN."""
+    match = _PATTERNS[decimal].fullmatch(cell.translate(_PLAIN).strip())
+    if not match or not (match[2] or match[3]):
+        return math.nan
+    sign, whole, fraction, exponent, percent = match.groups("")
+    digits = "".join(filter(str.isdecimal, whole))
+    return float(f"{sign}{digits}.{fraction}e{int(exponent or 0) - 2 * len(percent)}")
+
+
+def plain_numbers(cells: Sequence[Any], decimal: str) -> Floats:
+    """`number` for many cells at once, but NaN for any with more than a sign, a mark and an exponent."""
+    if decimal == ",":
+        cells = [c if not isinstance(c, str) else "" if "." in c else c.replace(",", ".") for c in cells]
+    return np.asarray(try_array(cells, on_fail=math.nan, allow_underscores=False))
+
+
+def is_number(cell: str) -> bool:
+    """Whether `cell` is a number with either decimal mark."""
+    return not (math.isnan(number(cell, ".")) and math.isnan(number(cell, ",")))
+
+
+def stands_for_number(cell: str) -> bool:
+    """Whether a cell that did not parse belongs among numbers all the same, as NA, #DIV/0! and <0.1 do."""
+    bare = cell.translate(_PLAIN).strip().lower()
+    error = bare == "#n/a" or (bare.startswith("#") and bare.endswith(("!", "?")))
+    return error or bare.lstrip("+-") in _MISSING or bool(_HEDGED.fullmatch(bare)) or is_number(cell)
+
+
+def decimal_mark(rows: Iterable[tuple[int, Sequence[Any]]], point_is_usual: bool) -> str:
+    """The mark that most of the first telling cells have. 0,954 tells, and 1,954 does not."""
+    votes: Counter[str] = Counter()
+    doubtful = None
+    for line, row in rows:
+        marked = (cell for cell in row if isinstance(cell, str) and ("," in cell or "." in cell))
+        for cell in islice(marked, _VOTES_A_ROW):
+            marks = [mark for mark in ".," if not math.isnan(number(cell, mark))]
+            if len(marks) == 1:
+                votes[marks[0]] += 1
+            elif marks and ("," in cell or not point_is_usual):
+                doubtful = doubtful or (line, cell)
+            elif marks:
+                votes["."] += 1
+        if votes.total() >= _VOTES:
+            break
+    if doubtful and not votes:
+        raise InputError(
+            f"Line {doubtful[0]} has {doubtful[1]!r}, where the mark may start decimals or group thousands, "
+            "and no other cell settles it. Name the decimal mark with --decimal . or --decimal ,"
+        )
+    return "," if votes[","] > votes["."] else "."
