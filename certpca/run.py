@@ -32,15 +32,23 @@ class Run:
         self.best, self.value = best, proven_value(problem, best.support, best.loadings)
         self.history: list[Progress] = []
         self._progress = progress
+        self._cutoff: tuple[Solution | None, float] = None, 0.0
         self._lock = threading.Lock()
 
     @property
     def cutoff(self) -> float:
-        """Supports proved to be worth no more than this need no further look."""
-        # The gap is spent a little short, so that dividing by the value cannot round past it. Where the
-        # optimum is near 0, rounding alone keeps the gap open, and the search must still end.
-        rounding = self.best.value - self.value
-        return self.value + max(0.9999 * self.gap * abs(self.value), 8 * rounding)
+        return self.cutoff_for(self.best)
+
+    def cutoff_for(self, solution: Solution) -> float:
+        """Given this solution, supports proved to be worth no more than the cutoff need no further look."""
+        known = self._cutoff
+        if known[0] is not solution:
+            value = proven_value(self.problem, solution.support, solution.loadings)
+            # The gap is spent a little short, so that dividing by the value cannot round past it. Where
+            # the optimum is near 0, rounding alone keeps the gap open, and the search must still end.
+            slack = max(0.999 * self.gap * abs(value), 8 * (solution.value - value))
+            known = self._cutoff = solution, value + slack
+        return known[1]
 
     def offer(self, solution: Solution) -> bool:
         """Keep the solution if it is better. Ties keep the earlier one, so that rounding picks no support."""

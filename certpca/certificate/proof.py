@@ -117,7 +117,7 @@ class Proof:
             raise Rejected("A + sigma I could not be proved positive semidefinite.")
         return Evaluation.of(c, len(node.forced), problem.k, problem.r, multipliers.t, self.margin)
 
-    def tighten(self, node: Node, multipliers: Multipliers, cutoff: float = -math.inf) -> None:
+    def tighten(self, node: Node, multipliers: Multipliers, cutoff: float = -math.inf) -> Evaluation:
         """Lower the node's bound, and discard each part of it that is worth at most `cutoff`."""
         found = self.evaluate(node, multipliers)
         close = min(found.bound, node.bound) <= cutoff
@@ -130,6 +130,7 @@ class Proof:
                 self.apply(node, found, drop, keep)
                 if close:
                     self.close(node)
+        return found
 
     def apply(self, node: Node, found: Evaluation, drop: Indices, keep: Indices) -> None:
         """Discard the supports that hold any of `drop` or lack any of `keep`, whatever they are worth."""

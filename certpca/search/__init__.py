@@ -1,33 +1,28 @@
-"""The default bound. It proposes multipliers and proves nothing itself."""
+"""The default bound: screen, tighten, branch. It proposes multipliers and proves nothing itself."""
 
-from itertools import count
+from contextlib import suppress
 
-import numpy as np
-
-from certpca.certificate import Explicit
-from certpca.primal.solution import fit
+from certpca.budget import Expired
+from certpca.certificate import Implicit
 from certpca.result import Bound
 from certpca.run import Run
+from certpca.search.closed_forms import semidefinite_shift, spectral
+from certpca.search.screen import screen
+from certpca.search.tree import branch
 
 
 def search(run: Run) -> Bound:
-    """Depth-first branching on the spectral bound."""
-    proof, problem = run.proof, run.problem
-    stack = [proof.root]
-    for _ in count():
-        if not stack or run.budget.expired or stack[-1].size > 600:
-            break
-        node = stack.pop()
-        if not len(node.free):
-            run.offer(fit(problem.instance, node.forced, problem.r))
-        A = problem.instance.block(node.features, node.features)
-        t = np.linalg.eigvalsh(A)[-problem.r]
-        Y = A - t * np.eye(len(A))
-        proof.tighten(
-            node, Explicit.of(Y, -Y, 0 * Y, t, exact=True), run.cutoff if len(node.free) else np.inf
-        )
-        run.report(node.size)
-        if not node.closed:
-            best = node.free[np.argsort(-problem.instance.diagonal[node.free])[:1]]
-            stack += proof.branch(node, best[0])[::-1] if len(best) else [node]
-    return Bound(proof.upper_bound, "verified", run.budget.expired, proof.node_count)
+    """Lower the run's bound until it meets the gap or the budget ends."""
+    proof, problem, root = run.proof, run.problem, run.proof.root
+    run.report(root.size)
+    with suppress(Expired):
+        if root.size <= 64:
+            proof.tighten(root, spectral(problem, root), run.cutoff)
+        sigma = None if root.closed else semidefinite_shift(proof, abs(run.value) / problem.k)
+        if sigma is not None:
+            proof.tighten(root, Implicit.diagonal(root.size, sigma), run.cutoff)
+        run.report(root.size)
+        screen(run, root, sigma)
+        if not root.closed:
+            branch(run, root)
+    return Bound(proof.upper_bound, "verified", bool(proof.open), proof.node_count)

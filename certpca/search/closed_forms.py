@@ -1,0 +1,42 @@
+"""Multipliers that need no iteration."""
+
+import math
+
+import numpy as np
+
+from certpca.arrays import Floats
+from certpca.certificate import Explicit, Node, Proof
+from certpca.certificate.semidefinite import rounding_shift
+from certpca.instance import Problem
+
+_CHOLESKY_SPEED = 2e10  # operations a second that a plain machine reaches
+
+
+def spectral(problem: Problem, node: Node) -> Explicit:
+    """Y = (A - tI)+ and Z = (tI - A)+ at the r-th eigenvalue t: below dense PCA, and exact on k features."""
+    values, vectors = np.linalg.eigh(problem.instance.block(node.features, node.features))
+    t, r = float(values[-problem.r]), problem.r
+    unit = float(np.abs(values).max()) or 1.0
+    vectors *= np.sqrt(np.abs(values - t) / unit)
+    return Explicit(t, unit, vectors[:, -r:], vectors[:, :-r], np.zeros(math.comb(node.size, 2), np.float32))
+
+
+def semidefinite_shift(proof: Proof, scale: float) -> float | None:
+    """A sigma, small beside `scale`, that is proved to make A + sigma I semidefinite; or None."""
+    instance, features = proof.problem.instance, proof.root.features
+    if instance.semidefinite:
+        return 0.0
+    if len(features) ** 3 / 3 > _CHOLESKY_SPEED * max(0.2, 0.2 * proof.budget.remaining):
+        return None
+    least = 2 * proof.margin * rounding_shift(instance, features)
+    # The larger shifts serve a semidefinite matrix that was saved in float32, or with few digits.
+    return next(filter(proof.prove_shift, (least, least + 1e-5 * scale, least + 1e-2 * scale)), None)
+
+
+def leading_factor(A: Floats, rank: int) -> Floats:
+    """Rows F, largest first, with F'F near the part of A on its `rank` leading positive eigenvalues."""
+    basis = np.random.default_rng(0).standard_normal((len(A), min(len(A), rank + 4)), dtype=np.float32)
+    for _ in range(2):
+        basis = np.linalg.qr(A @ basis)[0]
+    values, vectors = np.linalg.eigh(basis.T @ A @ basis)
+    return np.ascontiguousarray((basis @ vectors * np.sqrt(values.clip(0))).T[::-1][:rank])
