@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Protocol, runtime_checkable
 
+from certpca.arrays import Indices
 from certpca.result import Result
 
 
@@ -26,6 +27,7 @@ class Audited(Protocol):
     audited_value: float
     refitted_value: float
     audited_gap: float | None
+    audited_support: Indices
     audited_features: list[str]
     max_loss: float | None
     gain: float

@@ -112,7 +112,6 @@ def plot_progress(result: Result, ax: Axes | None = None) -> Axes:
     floor = min(values.min(), getattr(result, "audited_value", np.inf))
     if (bounds > ceiling).any() and ceiling > floor:
         ax.set_ylim(floor - 0.05 * (ceiling - floor), ceiling)
-    ax.set_xlim(left=0)
     ax.set_xlabel("Seconds")
     _legend(ax)
     return ax

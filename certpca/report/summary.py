@@ -116,12 +116,15 @@ def _of_audit(best: Result, audit: Audited) -> Summary:
     theirs = audit.audited_value
     beaten = audit.gain > _NEGLIGIBLE * abs(theirs)
     gain = text.share(audit.gain / abs(theirs) if theirs else None)
-    if beaten:
+    chosen = set(audit.audited_support.tolist())
+    allowed = chosen.issuperset(best.include) and chosen.isdisjoint(best.exclude)
+    if not allowed:
+        opening = "The audited solution is not an allowed one: it breaks the include or exclude list."
+    elif beaten:
         margin = f"{gain} more" if theirs else "more"
+        reached = f"a variance of {text.number(best.value)} is reachable ({margin})"
         quality = ", which is optimal" if best.status == "optimal" else ""
-        opening = (
-            f"The audited solution can be beaten: {text.number(best.value)} is reachable ({margin}){quality}."
-        )
+        opening = f"The audited solution can be beaten: {reached}{quality}."
     else:
         opening = f"The audited solution is {'optimal' if best.status == 'optimal' else 'the best known'}."
     finding = phrases.finding(best, "the audited one", audit.audited_gap)
@@ -130,6 +133,7 @@ def _of_audit(best: Result, audit: Audited) -> Summary:
     facts = [
         ("Problem", phrases.problem(best.k, best.r)),
         *phrases.constraints(best),
+        ("Audited features", text.listed(audit.audited_features)),
         ("Audited variance", text.number(theirs)),
         ("Refitted", f"{text.number(audit.refitted_value)} (the best loadings on the same features)"),
         ("Best found", phrases.value(best)),
@@ -144,7 +148,7 @@ def _of_audit(best: Result, audit: Audited) -> Summary:
     return Summary(
         "Audit of a sparse PCA solution",
         f"{opening} {finding[0].upper()}{finding[1:]}.",
-        best.status == "optimal" and not beaten,
+        best.status == "optimal" and allowed and not beaten,
         facts,
         [_loadings(best, "The best solution found")],
         phrases.reading(best.input),
@@ -175,7 +179,8 @@ def _path_verdict(results: Sequence[Result]) -> str:
     gaps = [result.gap for result in results if result.gap is not None]
     if len(gaps) < len(results):
         return f"{opening}: the table has each proven bound."
-    claim = phrases.claim("choice of as many features", "any of these", max(gaps), None)
+    allowed = "allowed " if results[0].include or results[0].exclude else ""
+    claim = phrases.claim(f"{allowed}choice of as many features", "any of these", max(gaps), None)
     return f"{opening}: it is proven that {claim}."
 
 

@@ -149,7 +149,9 @@ def test_audit_of_the_worst_support_and_of_the_best(X, run, answer):
     result = answer("audit x.npz theirs.npy --output best.json --report audit.html")
     assert result["refitted_value"] == pytest.approx(values.min())
     printed = run("audit x.npz theirs.npy").stdout
-    assert f"can be beaten: {values.max():.7g} is reachable" in printed
+    assert f"can be beaten: a variance of {values.max():.7g} is reachable" in printed
     assert "Swap in" in printed
     assert "Swap in" in Path("audit.html").read_text()
     assert run("audit x.npz best.json").stdout.startswith("The audited solution is optimal.")
+    forbidden = run(f"audit x.npz best.json --exclude {result['support'][1]}").stdout
+    assert forbidden.startswith("The audited solution is not an allowed one")

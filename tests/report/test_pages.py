@@ -13,7 +13,7 @@ import certpca
 from certpca.report import plots, write_report
 from certpca.report.summary import summarise
 
-NAMES = ["<script>document.title='run'</script>", "=1+1", r"$\oops$", "基因", "a&b", "{{ 7 * 7 }}"]
+NAMES = ["<script>console.log(1)</script>", "=1+1", r"$\oops$", "基因", "a&b", "{{ 7 * 7 }}"]
 
 
 @pytest.fixture(scope="module")
