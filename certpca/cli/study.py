@@ -1,0 +1,121 @@
+"""`certpca study`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from certpca.cli.exits import INTERRUPTED
+from certpca.errors import InputError
+from certpca.report.text import count, printable
+
+if TYPE_CHECKING:
+    from certpca.study import Study
+
+MOST_LISTED = 20
+
+
+@click.command()
+@click.argument("file", metavar="STUDY.toml", type=click.Path(path_type=Path))
+@click.option("--output", metavar="DIR", type=click.Path(path_type=Path), help="The study's folder.")
+@click.option("--workers", type=int, metavar="N", help="Runs at once.  [default: cores / threads a run]")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask scheduler at tcp://HOST:PORT.")
+@click.option("--only", multiple=True, metavar="COLUMN=A,B", help="Do only these runs now. May be repeated.")
+@click.option("--redo", is_flag=True, help="Discard the stored rows of the runs to do, and repeat them.")
+@click.option("--check", is_flag=True, help="Check the file and count its runs, but start none.")
+def study(
+    file: Path,
+    output: Path | None,
+    workers: int | None,
+    scheduler: str | None,
+    only: tuple[str, ...],
+    redo: bool,
+    check: bool,
+) -> None:
+    """Compare methods and solvers over the runs in a TOML file.
+
+    Writes results.csv, tables.md, tables.tex and report.html into DIR. After Ctrl-C or a kill, the same
+    command resumes. A study file crosses its lists:
+
+    \b
+      instances = ["genes.csv"]
+      k = [5, 10]
+      r = [1, 2]
+      bounds = ["search", "socip-impl"]
+      builders = ["pyomo", "cvxpy"]
+      solvers = ["scip", "highs"]
+      time_limit = 60
+
+    \b
+    Example:
+      certpca study solvers.toml --output solvers --workers 4
+      certpca study solvers.toml --output solvers --only status=failed --redo
+    """
+    from certpca.study import open_study, plan_study, run_study
+
+    if output is None and not check:
+        raise click.UsageError("Missing option '--output'.")
+    picked = _selection(only)
+    plan = plan_study(file)
+    runs = plan.manifest.runs
+    _list([f"Skipped {skip.what}: {skip.reason}" for skip in plan.manifest.skipped], err=not check)
+    if check or output is None:
+        minutes = sum(run.method.time_limit for run in runs) / 60
+        click.echo(f"{count(len(runs), 'run')}, whose time limits add up to {minutes:,.1f} minutes.")
+        return
+    try:
+        with _progress_bar() as progress:
+            results = run_study(
+                plan, output, workers=workers, scheduler=scheduler, only=picked, redo=redo, progress=progress
+            )
+    except KeyboardInterrupt:
+        _show(open_study(output), output)
+        click.echo(f"Interrupted. The same command{' without --redo' * redo} resumes.", err=True)
+        raise click.exceptions.Exit(INTERRUPTED) from None
+    _show(results, output)
+
+
+def _selection(only: tuple[str, ...]) -> dict[str, list[str]]:
+    picked: dict[str, list[str]] = {}
+    for item in only:
+        column, equals, values = item.partition("=")
+        if not equals:
+            raise InputError(f"--only takes COLUMN=VALUE, as in bound=search, not {item!r}.")
+        picked.setdefault(column, []).extend(values.split(","))
+    return picked
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[int, int], None]]:
+    """A bar on a terminal, and a line a run in a log file."""
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    if not console.is_terminal:
+        yield lambda done, total: click.echo(f"{done}/{total} runs", err=True)
+        return
+    columns = progress.BarColumn(), progress.MofNCompleteColumn(), "runs", progress.TimeElapsedColumn()
+    with progress.Progress(*columns, console=console, refresh_per_second=2) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def _list(lines: list[str], err: bool = False) -> None:
+    for line in lines[:MOST_LISTED]:
+        click.echo(printable(line), err=err)
+    if len(lines) > MOST_LISTED:
+        click.echo(f"... and {len(lines) - MOST_LISTED:,} more.", err=err)
+
+
+def _show(results: Study, output: Path) -> None:
+    from certpca.report.study_comparison import tally
+
+    wrong = "WRONG BOUND on {problem}: {method} gave {upper_bound!r}, below the value {best_value!r}."
+    _list([wrong.format_map(row) for row in results.contradicted])
+    _list([f"Failed on {row['problem']}: {row['method']}: {row['error']}" for row in results.failed])
+    _list([tally(results), f"Results: {output / 'results.csv'}", f"Report: {output / 'report.html'}"])

@@ -1,0 +1,80 @@
+"""What happens inside a run's own process."""
+
+import ctypes
+import faulthandler
+import os
+import resource
+import signal
+import sys
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from certpca.errors import InputError, SolverError
+from certpca.io import load
+from certpca.solve import solve
+from certpca.study.records import Record, Run
+
+LOG, RECORD = "log", "record"  # the files that a job leaves in its scratch folder
+HISTORY_POINTS = 16  # enough to draw a curve, and a record stays small
+_PR_SET_PDEATHSIG = 1
+
+
+def work(run: Run, path: Path, scratch: Path, launcher: int) -> None:
+    """Do `run` on the instance at `path`, with all output going to the log."""
+    with (scratch / LOG).open("ab") as log:
+        os.dup2(log.fileno(), sys.stdout.fileno())
+        os.dup2(log.fileno(), sys.stderr.fileno())
+    faulthandler.enable()
+    faulthandler.register(signal.SIGUSR1)  # the launcher asks where a run hangs
+    _confine(run.method.memory_limit, launcher)
+    try:
+        record = _solved(run, path)
+    except Exception as error:
+        traceback.print_exc()
+        record = Record(key=run.key, error=_described(error).replace(str(path), run.instance))
+    (scratch / RECORD).write_text(record.model_dump_json(), encoding="utf-8")
+
+
+def _confine(gigabytes: float | None, launcher: int) -> None:
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if sys.platform == "linux":
+        # The kernel ends this process with its launcher, even while a solver holds the interpreter.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        if os.getppid() != launcher:
+            os._exit(1)
+        with suppress(OSError):  # when the machine runs out of memory, a run goes before the study does
+            Path("/proc/self/oom_score_adj").write_text("1000")
+    if gigabytes is not None:
+        ceiling = resource.getrlimit(resource.RLIMIT_DATA)[1]
+        if ceiling == resource.RLIM_INFINITY or gigabytes * 1e9 < ceiling:
+            resource.setrlimit(resource.RLIMIT_DATA, (int(gigabytes * 1e9), ceiling))
+
+
+def _solved(run: Run, path: Path) -> Record:
+    case = run.case
+    settings: dict[str, Any] = run.method.model_dump(exclude={"grace", "memory_limit"})
+    instance = load(path, **case.reading)
+    result = solve(
+        instance, case.k, case.r, include=case.include, exclude=case.exclude, seed=run.seed, **settings
+    ).to_dict()
+    scalars = result | (result["recovery"] or {})
+    steps = [(round(at["seconds"], 4), at["gap"]) for at in result["history"] if at["gap"] is not None]
+    # Spaced as on a logarithmic time axis, with the first and the last step.
+    kept = np.unique(np.geomspace(1, len(steps), HISTORY_POINTS).round().astype(int)) - 1 if steps else []
+    return Record(
+        key=run.key,
+        result={key: value for key, value in scalars.items() if isinstance(value, int | float | str)},
+        support=result["support"],
+        history=[(steps[i][0], float(f"{steps[i][1]:.4g}")) for i in kept],
+    )
+
+
+def _described(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "Ran out of memory."
+    expected = isinstance(error, InputError | SolverError)
+    return (str(error) if expected else f"{type(error).__name__}: {error}")[:500]

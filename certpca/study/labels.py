@@ -1,0 +1,49 @@
+"""Short names for the rows and columns of a comparison, which leave out what all of them share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from certpca.study.records import Method, Run
+
+_LIMITS = "gap", "time_limit", "threads", "grace", "memory_limit"
+
+
+def option_words(options: dict[str, Any]) -> list[str]:
+    """['N=20', 'without=a+b']. An empty list says nothing."""
+    shown = {name: "+".join(map(str, v)) if isinstance(v, list) else v for name, v in options.items()}
+    return [f"{name}={value}" for name, value in shown.items() if value != ""]
+
+
+def problem_labels(runs: Sequence[Run]) -> dict[tuple[str, str], str]:
+    """By instance name and run key."""
+    seeded = len({run.seed for run in runs}) > 1
+    return {
+        (run.instance, run.key): f"{run.instance}, k={run.case.k}, r={run.case.r}"
+        + (f", seed={run.seed}" if seeded else "")
+        for run in runs
+    }
+
+
+def method_labels(runs: Sequence[Run]) -> dict[str, str]:
+    """By method key. An option is named if it varies for its bound, and a limit if it does on a problem."""
+    methods = {run.method.key: run.method for run in runs}
+    pairs = {(run.case.key, run.method.key) for run in runs}
+    cases = len({case for case, _ in pairs})
+    limits = [name for name in _LIMITS if len({(c, getattr(methods[m], name)) for c, m in pairs}) > cases]
+    first = {method.bound: method.options for method in methods.values()}
+    varied = {
+        (method.bound, name)
+        for method in methods.values()
+        for name, value in method.options.items()
+        if value != first[method.bound].get(name)
+    }
+    return {key: _label(method, limits, varied) for key, method in methods.items()}
+
+
+def _label(method: Method, limits: list[str], varied: set[tuple[str, str]]) -> str:
+    options = {name: value for name, value in method.options.items() if (method.bound, name) in varied}
+    words = [method.bound, method.builder, method.solver, *option_words(options)]
+    if method.primal != "portfolio" or method.primal_options:
+        words += [f"primal={method.primal}", *option_words(method.primal_options)]
+    words += [f"{name}={value:.12g}" for name in limits if (value := getattr(method, name)) is not None]
+    return " ".join(filter(None, words))

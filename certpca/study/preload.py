@@ -1,0 +1,30 @@
+"""Loading, once for many runs, what each would otherwise spend its first second on."""
+
+import pkgutil
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib import import_module
+
+from certpca.study.records import Method
+
+
+def preload(method: Method) -> None:
+    with suppress(Exception):  # the run meets the same fault, and it goes into that run's log
+        for module in _modules(method):
+            import_module(module)
+
+
+def _modules(method: Method) -> Iterator[str]:
+    yield from ("certpca.io.numpy_files", "certpca.instance.data", "certpca.instance.dense")
+    yield from ("scipy.linalg", "scipy.sparse.linalg")
+    if method.bound == "search":
+        yield from _package("certpca.search")  # this loads the compiled kernels
+    elif method.bound != "none":
+        yield from _package("certpca.relaxations.formulations")
+    if method.builder:
+        yield f"certpca.relaxations.builders.{method.builder}"
+        yield f"certpca.relaxations.solvers.{method.solver}"
+
+
+def _package(name: str) -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(import_module(name).__path__, f"{name}.")]

@@ -1,0 +1,103 @@
+"""What a study stores: each run as planned, and how it ended. These fields are the folder's format."""
+
+import hashlib
+import json
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+def _hash(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class Case(_Stored):
+    """A problem. `reading` holds the arguments of `load` that differ from its defaults."""
+
+    sha256: str
+    reading: dict[str, Any]
+    include: list[int]
+    exclude: list[int]
+    k: int
+    r: int
+
+    @cached_property
+    def key(self) -> str:
+        return _hash(self.model_dump())
+
+
+class Method(_Stored):
+    """A way to solve a problem, under the names of `solve`'s arguments, and the limits of its process."""
+
+    primal: str
+    primal_options: dict[str, Any]
+    bound: str
+    builder: str | None
+    solver: str | None
+    options: dict[str, Any]
+    gap: float
+    time_limit: float
+    threads: int
+    grace: float
+    memory_limit: float | None
+
+    @cached_property
+    def key(self) -> str:
+        return _hash(self.model_dump())
+
+    @property
+    def hard_limit(self) -> float:
+        return self.time_limit + self.grace
+
+
+class Run(_Stored):
+    """One row to be. Its key covers all that can change the result, which the instance's name cannot."""
+
+    instance: str
+    case: Case
+    method: Method
+    seed: int
+
+    @cached_property
+    def key(self) -> str:
+        return _hash([self.case.key, self.method.key, self.seed])
+
+
+class Skip(_Stored):
+    """A combination that cannot work."""
+
+    what: str
+    reason: str
+
+
+class Manifest(_Stored):
+    """The study that a folder was last asked for."""
+
+    format_version: Literal[1] = 1
+    title: str
+    skipped: list[Skip]
+    runs: list[Run]
+
+
+class Record(_Stored):
+    """A run that ended: with `solve`'s scalars in `result`, or with an `error`."""
+
+    key: str
+    result: dict[str, int | float | str | None] = {}
+    support: list[int] = []
+    history: list[tuple[float, float]] = []  # seconds, gap
+    error: str | None = None
+    log: str | None = None  # relative to the folder
+    wall_seconds: float | None = None
+    machine: dict[str, int | float | str | None] = {}

@@ -1,0 +1,126 @@
+"""The keys of a study file, and the types and ranges of their values."""
+
+import difflib
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from certpca.errors import InputError
+from certpca.solve import MIN_GAP
+
+MAX_FILE_BYTES = 1_000_000
+MAX_SECONDS = 1_000_000  # over 11 days, and within what the system's timers take
+
+T = TypeVar("T")
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def _as_table(value: Any) -> Any:
+    return {"path": value} if isinstance(value, str) else value
+
+
+Several = Annotated[list[T], BeforeValidator(_as_list), Field(min_length=1)]
+Count = Annotated[int, Field(ge=1, le=10**9)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+
+
+class InstanceSpec(_Table):
+    """A file, how to read it, and the features that it must or must not use."""
+
+    path: Annotated[str, Field(min_length=1)]
+    name: Annotated[str, Field(min_length=1)] | None = None
+    standardize: bool = False
+    transpose: bool = False
+    input: Literal["matrix", "data"] | None = None
+    key: str | None = None
+    header: bool | None = None
+    row_names: bool | None = None
+    decimal: Literal[".", ","] | None = None
+    include: list[Any] = []
+    exclude: list[Any] = []
+
+
+class Grid(_Table):
+    """Lists to cross, and the settings that all of their runs share. An empty list is a key not given."""
+
+    instances: Several[Annotated[InstanceSpec, BeforeValidator(_as_table)]] = []
+    k: Several[Count] = []
+    r: Several[Count] = [1]
+    seeds: Several[Annotated[int, Field(ge=0, lt=2**32)]] = [0]
+    primals: Several[str] = ["portfolio"]
+    bounds: Several[str] = ["search"]
+    builders: Several[str] = []
+    solvers: Several[str] = []
+    options: dict[str, Several[Any]] = {}
+    primal_options: dict[str, dict[str, Any]] = {}
+    gap: Annotated[float, Field(ge=MIN_GAP)] = 1e-4
+    time_limit: Annotated[float, Field(gt=0, le=MAX_SECONDS)] = 60.0
+    grace: Annotated[float, Field(ge=0, le=MAX_SECONDS)] = 30.0
+    memory_limit: Annotated[float, Field(gt=0, le=10**6)] | None = None
+    threads: Annotated[int, Field(ge=1, le=1024)] = 1
+
+
+class Spec(Grid):
+    """A whole file. Its top level is the one grid, or else the defaults of each `group`."""
+
+    title: str | None = None
+    group: list[Grid] = []
+
+    def grids(self) -> list[tuple[Grid, str]]:
+        """Each grid, with the full name of the key that lists its instances."""
+        grids = []
+        for index, group in enumerate(self.group or [Grid()]):
+            own = {key: getattr(group, key) for key in group.model_fields_set}
+            grid: Grid = self.model_copy(update=own)
+            for key in "instances", "k":
+                if not getattr(grid, key):
+                    raise key_error(f"group[{index}].{key}" if self.group else key, "This key is required.")
+            grids.append((grid, f"group[{index}].instances" if "instances" in own else "instances"))
+        return grids
+
+
+def key_error(key: str, message: object) -> InputError:
+    return InputError(f"Study key `{key[:200]}`: {message}")
+
+
+def read_spec(path: Path) -> Spec:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(f"{path} is too large: a study file may have {MAX_FILE_BYTES:,} bytes.")
+    try:
+        table = tomllib.loads(content.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from error
+    try:
+        return Spec.model_validate(table)
+    except ValidationError as error:
+        raise _explained(error.errors()[0]) from error
+
+
+def _explained(fault: Any) -> InputError:
+    place = fault["loc"]
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place)[1:]
+    if fault["type"] == "extra_forbidden":
+        table = Spec if len(place) == 1 else InstanceSpec if "instances" in place[:-1] else Grid
+        known = list(table.model_fields)
+        close = difflib.get_close_matches(place[-1][:50], known, n=1)
+        advice = f"Did you mean `{close[0]}`?" if close else f"The keys here are {', '.join(known)}."
+        return key_error(key, f"There is no such key. {advice}")
+    plainer = {
+        "missing": "This key is required.",
+        "too_short": "The list is empty.",
+        "model_type": "This should be a table" + (" or a path." if "instances" in place else "."),
+    }
+    return key_error(key, plainer.get(fault["type"], fault["msg"] + "."))
