@@ -1,9 +1,45 @@
 """Sparse PCA that proves how far from the best its answer can be."""
 
+from typing import TYPE_CHECKING, Any
+
+from certpca.audit import AuditResult, audit
 from certpca.certificate import Verdict, population_guarantee, verify
 from certpca.errors import InputError, SolverError
 from certpca.instance import Instance
+from certpca.io import load, load_result, save
 from certpca.path import PathResult, path
 from certpca.result import Progress, Result
 from certpca.solve import solve
 from certpca.version import __version__
+
+if TYPE_CHECKING:
+    from certpca.estimator import CertifiedSparsePCA
+
+__all__ = [
+    "AuditResult",
+    "CertifiedSparsePCA",
+    "InputError",
+    "Instance",
+    "PathResult",
+    "Progress",
+    "Result",
+    "SolverError",
+    "Verdict",
+    "__version__",
+    "audit",
+    "load",
+    "load_result",
+    "path",
+    "population_guarantee",
+    "save",
+    "solve",
+    "verify",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "CertifiedSparsePCA":  # on first use, since it imports scikit-learn
+        from certpca.estimator import CertifiedSparsePCA
+
+        return CertifiedSparsePCA
+    raise AttributeError(f"module 'certpca' has no attribute {name!r}")
