@@ -1,5 +1,7 @@
 """The `certpca` command. Each subcommand is a file that imports its work only when it runs."""
 
+import atexit
+import gc
 import io
 import sys
 from importlib import import_module
@@ -55,3 +57,7 @@ def main() -> None:
       certpca solve genes.csv --k 10 --r 2 --certificate genes.cert
       certpca verify genes.csv genes.cert
     """
+    # Numba's start makes a great many objects that live to the end. Searching them for cycles, while they
+    # load and again at exit, would be a third of a small solve's time.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
