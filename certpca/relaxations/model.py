@@ -46,9 +46,9 @@ def compute(run: Run, choice: Choice, export: PathLike | None = None) -> Bound:
     model = Model(
         run.proof, choice, run.best, replace(run.budget, seconds=math.inf) if export else run.budget
     )
-    if export is not None and model.is_built:
+    if export is not None and model._is_built:
         model.export(export)
-    return model.bound(choice, run.budget, run.gap, changed=False)
+    return model._bound(choice, run.budget, run.gap, changed=False)
 
 
 def build(
@@ -76,7 +76,7 @@ def build(
     proof = Proof(Problem.of(instance, k, r, include, exclude))
     check_size(choice, proof.root.size, r)
     model = Model(proof, choice, portfolio(proof.problem, Budget(), 0), Budget())
-    model.mark_unchanged()
+    model._mark_unchanged()
     return model
 
 
@@ -93,9 +93,9 @@ class Model:
         )
         try:
             self._formulation.write(self._builder, start)
-            self.is_built = True
+            self._is_built = True
         except Expired:
-            self.is_built = False
+            self._is_built = False
         self._build_seconds = time.perf_counter() - began
         self._original: Any = None
 
@@ -153,30 +153,29 @@ class Model:
         budget = Budget(seconds, min(threads or cores, cores))
         try:
             with budget.catching_interrupt():
-                return self.bound(choice, budget, gap, changed)
+                return self._bound(choice, budget, gap, changed)
         finally:
             if not changed:
-                self.mark_unchanged()  # the cuts of sdcip are part of the relaxation
+                self._mark_unchanged()  # the cuts of sdcip are part of the relaxation
 
-    def mark_unchanged(self) -> None:
-        """Declare that the native model, as it is now, holds every feasible V up to rotation and sign."""
+    def _mark_unchanged(self) -> None:
         self._original = self._builder.snapshot()
 
-    def bound(self, choice: Choice, budget: Budget, gap: float, changed: bool) -> Bound:
+    def _bound(self, choice: Choice, budget: Budget, gap: float, changed: bool) -> Bound:
         """Solve within a budget, and check the answer."""
         formulation, start = self._formulation, self.start
         solver = import_module(f"certpca.relaxations.solvers.{choice.solver}")
         value = proven_value(formulation.proof.problem, start.support, start.loadings)
         began = time.perf_counter()
         try:
-            found = self._rounds(solver, choice.solver in _CONIC_SOLVERS, budget, gap, abs(value))
+            found = self._rounds(solver, str(choice.solver), budget, gap, abs(value))
         except SolverError as error:
             if not changed:
                 raise
             raise SolverError(f"{error} The changes to the model may have made it infeasible.") from error
-        upper_bound = float(found.upper_bound or 0.0)
+        upper_bound = math.inf if found.upper_bound is None else found.upper_bound
         if not changed:
-            upper_bound = float(formulation.conclude(self._builder if self.is_built else None, upper_bound))
+            upper_bound = float(formulation.conclude(self._builder if self._is_built else None, upper_bound))
             if not upper_bound >= value:
                 raise SolverError(
                     f"{choice.solver} failed: its bound, {upper_bound:.10g}, is below the feasible value "
@@ -193,7 +192,7 @@ class Model:
             build_seconds=self._build_seconds + time.perf_counter() - began - (found.solve_seconds or 0),
         )
 
-    def _rounds(self, solver: Any, conic: bool, budget: Budget, gap: float, size: float) -> Bound:
+    def _rounds(self, solver: Any, name: str, budget: Budget, gap: float, size: float) -> Bound:
         """Solve, and again for as long as the formulation has a cut. Every round's bound is valid."""
         b = self._builder
         b.budget = budget
@@ -201,14 +200,14 @@ class Model:
         try:
             while True:
                 budget.check()
-                program = b.conic_program(solver.__name__.rpartition(".")[2]) if conic else b.program()
+                program = b.conic_program(name) if name in _CONIC_SOLVERS else b.program()
                 began = time.perf_counter()
                 outcome = solver.solve(program, budget, max(gap * size / program.unit, MARGIN))
                 seconds += time.perf_counter() - began
                 status, timed_out = outcome.status, outcome.timed_out
                 nodes = None if outcome.nodes is None else (nodes or 0) + outcome.nodes
                 padded = outcome.bound + MARGIN * (1 + abs(outcome.bound))
-                bound = min(bound, program.unit * padded + program.offset)
+                bound = min(bound, float(program.unit * padded + program.offset))
                 if outcome.answer is not None:
                     b.load_conic(outcome.answer)
                 if outcome.x is not None:
@@ -219,7 +218,8 @@ class Model:
                 b.budget = budget
         except Expired:
             timed_out = True
-        return Bound(bound, "solver", timed_out, nodes, native_status=status, solve_seconds=seconds)
+        known = bound if bound < math.inf else None
+        return Bound(known, "solver", timed_out, nodes, native_status=status, solve_seconds=seconds)
 
 
 def _check_export(choice: Choice, path: PathLike) -> None:

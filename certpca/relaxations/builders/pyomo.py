@@ -127,9 +127,9 @@ class PyomoBuilder:
         if any(item.level != 2 for item in sets):
             raise InputError("Special ordered sets must be of type 2. Write one of type 1 in binaries.")
         box = np.array([(x.value, x.value) if x.fixed else _interval(*x.bounds) for x in columns], float)
-        c, unit = normalised(c)
+        scaled, unit = normalised(c)
         return Program(
-            c=c,
+            c=scaled,
             unit=unit,
             offset=float(terms.constant),
             A=csr_array((np.concatenate(data), np.concatenate(indices), starts), (len(data), len(c))),

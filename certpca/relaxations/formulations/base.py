@@ -15,7 +15,7 @@ MARGIN = 1e-6  # solvers' feasibility tolerance, which is added to their bounds
 
 
 class Formulation(ABC):
-    """A relaxation of `proof.problem`. Its rows are the proof's root features: forced ones, then free ones."""
+    """A relaxation of `proof.problem`. Its rows are the root's features: forced ones, then free ones."""
 
     def __init__(self, proof: Proof) -> None:
         self.proof, self.k, self.r = proof, proof.problem.k, proof.problem.r

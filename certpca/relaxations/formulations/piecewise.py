@@ -49,7 +49,7 @@ def _binary(b: Builder, eta: Expression, piece: np.ndarray, pieces: int) -> None
 
 
 def _logarithmic(b: Builder, eta: Expression, piece: np.ndarray, pieces: int) -> None:
-    """y is the Gray code of the piece. A breakpoint has no weight if both its pieces differ from y in a bit."""
+    """y is the piece's Gray code. A breakpoint has no weight if both its pieces differ from y in a bit."""
     number = np.arange(pieces)
     code = ((number ^ (number >> 1))[:, None] >> np.arange((pieces - 1).bit_length()) & 1).astype(float)
     before, after = np.r_[code[:1], code], np.r_[code, code[-1:]]

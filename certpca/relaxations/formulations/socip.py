@@ -1,7 +1,7 @@
 """Wang and Dey's convex integer programs, over V and its coordinates g in the eigenvectors of A.
 
 They need A >= 0, and solvers need numbers of order 1, so they are stated for (A + sigma I) / scale, with
-eigenvalues 1 = lambda_1 >= ... >= 0 and eigenvectors a_j. The objective is turned back into the units of A.
+eigenvalues 1 >= lambda_1 >= ... >= 0 and eigenvectors a_j. The objective is turned back into the units of A.
 """
 
 from __future__ import annotations
@@ -35,10 +35,10 @@ class Socip(Formulation):
         A = self.matrix()
         values, vectors = np.linalg.eigh(A)
         self.sigma = max(0.0, -values[0])
-        self.scale = (values[-1] + self.sigma) or 1.0
+        self.scale = max(values[-1] + self.sigma, self.sigma) or 1.0
         self.lam, self.a = (values[::-1] + self.sigma) / self.scale, vectors[:, ::-1].T
         self.theta = np.sqrt(best_sum(self.a**2, self.forced, self.k))
-        self.baseline = float(best_sum(A.diagonal() + self.sigma, self.forced, self.k)) / self.scale
+        self.baseline = float(best_sum(np.abs(A.diagonal() + self.sigma), self.forced, self.k) / self.scale)
 
         # Tr(V'AV) = r phi + sum (lambda_j - phi) g_ji^2, where the terms of J+, the first `top`, are convex.
         self.phi = float(self.lam[self.top]) if self.top < self.d else 0.0

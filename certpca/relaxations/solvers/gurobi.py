@@ -46,7 +46,7 @@ def _solve(model: Any, program: Program, budget: Budget, tolerance: float) -> Ou
     for i, (low, high) in enumerate(zip(program.row_lower, program.row_upper, strict=True)):
         budget.check()
         places, coefficients = program.row(i)
-        row = gurobipy.LinExpr(coefficients.tolist(), x[places].tolist())
+        row: Any = gurobipy.LinExpr(coefficients.tolist(), x[places].tolist())
         if products := program.products.get(i):
             row = gurobipy.QuadExpr(row)
             row.addTerms(products.weights.tolist(), x[products.left].tolist(), x[products.right].tolist())

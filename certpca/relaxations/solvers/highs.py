@@ -25,7 +25,7 @@ def version() -> str:
 
 
 def solve(program: Program, budget: Budget, tolerance: float) -> Outcome:
-    """Refine the continuous relaxation. Then alternate: solve the MILP, and refine with its integers fixed."""
+    """Refine the continuous relaxation, then in turn solve the MILP and refine with its integers fixed."""
     master = _Master(program, budget, tolerance)
     if not program.integer.any():
         point = master.refine(budget, bounds=True)
@@ -44,7 +44,8 @@ class _Master:
         self.bound, self.status, self.nodes = np.inf, "kTimeLimit", 0
         self.tangents = Tangents(program)
         self.linear = linear = self.tangents.linear
-        self.highs = highs = highspy.Highs()
+        highs: Any = highspy.Highs()
+        self.highs, self.is_mip = highs, False
         highs.HandleUserInterrupt = True
         settings = {
             "output_flag": False,
@@ -93,7 +94,8 @@ class _Master:
             if self._run(self.budget) is None:
                 break
             info = highs.getInfo()
-            if info.mip_node_count >= 0:  # else the MIP solver never began, and the bound is a made-up 0
+            # A run that stopped before its root has a bound of 0 or an infinite one, of either sign.
+            if (info.mip_node_count > 0 or self.status == "kOptimal") and np.isfinite(info.mip_dual_bound):
                 self.bound, self.nodes = (
                     min(self.bound, info.mip_dual_bound),
                     self.nodes + info.mip_node_count,
@@ -113,8 +115,9 @@ class _Master:
             self.status = "kInterrupt" if budget.interrupted else "kTimeLimit"
             return None
         # The limit of an LP counts from the first run, and that of a MIP from its own start.
-        is_mip = any(kind != highspy.HighsVarType.kContinuous for kind in self.highs.getLp().integrality_)
-        self.highs.setOptionValue("time_limit", budget.remaining + (0 if is_mip else self.highs.getRunTime()))
+        self.highs.setOptionValue(
+            "time_limit", budget.remaining + (0 if self.is_mip else self.highs.getRunTime())
+        )
         watched(budget, self._run_with_new_threads, self.highs.cancelSolve)
         self.status = self.highs.getModelStatus().name
         if self.status not in ("kOptimal", *_LIMITS) and not may_fail:
@@ -131,6 +134,7 @@ class _Master:
         return rows.shape[0] > 0
 
     def _set_integers(self, columns: Any, lower: Floats, upper: Floats, integral: bool) -> None:
+        self.is_mip = integral
         self.highs.changeColsBounds(len(columns), columns, lower, upper)
         self.highs.changeColsIntegrality(len(columns), columns, np.full(len(columns), integral, np.uint8))
 

@@ -17,6 +17,8 @@ from certpca.relaxations.solvers.base import Outcome, failure, watched
 _SETTINGS: dict[str, Any] = {
     "misc/catchctrlc": False,  # SCIP's own handler prints to stdout
     "nlp/disable": True,  # Ipopt serves only heuristics here, and overruns the time limit
+    "nodeselection/bfs/stdpriority": 10**6,  # best bound first, with no dives: the bound is the aim
+    "nodeselection/bfs/maxplungedepth": 0,
 }
 _LIMITS = ("timelimit", "userinterrupt")
 

@@ -13,7 +13,6 @@ from certpca.budget import Budget
 from certpca.relaxations.program import ConicProgram
 from certpca.relaxations.solvers.base import Outcome, failure
 
-_STEPS = 100  # between looks at the clock; SCS discards its iterate at Ctrl-C, so the last one is kept here
 _RESIDUAL_SHARE = 0.01  # of the tolerance: the bound adds up many residuals
 
 
@@ -34,7 +33,7 @@ def solve(program: ConicProgram, budget: Budget, tolerance: float) -> Outcome:
     with redirect_stdout(io.StringIO()):  # it announces a failure even when not verbose
         found = solver.solve()
     status, code = found["info"]["status"], found["info"]["status_val"]
-    if code == scs.SIGINT:
+    if code == scs.SIGINT:  # SCS takes Ctrl-C from Python, and discards its iterate
         budget.interrupt.set()
     if code not in (scs.SOLVED, scs.SOLVED_INACCURATE):
         if budget.expired:
