@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -73,7 +73,8 @@ def study(
                 plan, output, workers=workers, scheduler=scheduler, only=picked, redo=redo, progress=progress
             )
     except KeyboardInterrupt:
-        _show(open_study(output), output)
+        with suppress(InputError):  # the folder may not have been made yet
+            _show(open_study(output), output)
         click.echo(f"Interrupted. The same command{' without --redo' * redo} resumes.", err=True)
         raise click.exceptions.Exit(INTERRUPTED) from None
     _show(results, output)

@@ -70,6 +70,8 @@ def gap_against_time(rows: Sequence[Row]) -> Figure:
     figure, axes = _canvas(len(methods), "Seconds", "Gap")
     axes.set_yscale("log")
     floor = SHORTEST_SECONDS, SMALLEST_GAP
+    reached = [np.maximum((row["seconds"], row["gap"]), floor) for row in rows if row["gap"] is not None]
+    axes.update_datalim([factor * end for end in reached for factor in (0.8, 1.25)])  # even for one point
     for (method, runs), style in zip(methods.items(), _styles(), strict=False):
         bounded = [row for row in runs if row["gap"] is not None]
         paths = [np.maximum([*row["history"], (row["seconds"], row["gap"])], floor) for row in bounded]

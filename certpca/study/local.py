@@ -4,6 +4,7 @@ import threading
 from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 
 from certpca.budget import available_cores
@@ -19,10 +20,14 @@ def run_locally(
     workers = workers or max(1, available_cores() // max(run.method.threads for run in runs))
     stop = threading.Event()
 
+    @cache
+    def digest(path: Path, last_change: int) -> str:
+        return file_digest(path)
+
     def do(run: Run) -> Ending:
         path = files[run.case.sha256]
         ending = launchers.do(run, path, stop.is_set)
-        if not path.is_file() or file_digest(path) != run.case.sha256:
+        if not path.is_file() or digest(path, path.stat().st_ctime_ns) != run.case.sha256:
             raise changed(path)
         return ending
 

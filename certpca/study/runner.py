@@ -4,9 +4,11 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import get_args
 
 from certpca.atomic import PathLike
 from certpca.errors import InputError
+from certpca.result import Status
 from certpca.study.cluster import check_address, run_on_cluster
 from certpca.study.folder import Journal, claim
 from certpca.study.local import run_locally
@@ -69,8 +71,11 @@ def select(runs: Sequence[Run], only: Only) -> list[Run]:
     for column, values in only.items():
         if column not in SELECTORS:
             raise InputError(f"--only takes {', '.join(SELECTORS)}, not {column!r}.")
-        if column != "status":
-            wanted = _wanted(values)
+        wanted = _wanted(values)
+        if column == "status":
+            if absent := wanted - {"failed", *get_args(Status)}:
+                raise InputError(f"No run can have status={min(absent)}.")
+        else:
             if absent := wanted - {str(settings_of(run)[column]) for run in runs}:
                 raise InputError(f"No run of this study has {column}={min(absent)}.")
             picked = [run for run in picked if str(settings_of(run)[column]) in wanted]
