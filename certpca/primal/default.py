@@ -19,6 +19,8 @@ from certpca.primal.solution import Solution, fit
 class _Settings:
     pool: int = 600  # features held densely, unless k needs more: 3 MB, which stays in cache
     columns: int = 256  # columns read in a round to choose a pool, where the features do not all fit
+    rival: float = 0.8  # or all whose variance is this share of the k-th largest, as after standardising
+    entries: int = 60_000_000  # but then no more entries than this, about half a second's worth
     starts: int = 24  # supports in a batch
     batch_entries: int = 400_000  # fewer where their k x k blocks would pass this size
     swapped: int = 4  # of a batch, the best few go on from TPM to swaps, which cost more
@@ -53,7 +55,7 @@ def portfolio(problem: Problem, budget: Budget, seed: int = 0, effort: int = 1) 
 
 def _round(pool: Pool, best: Indices, first: bool, rng: np.random.Generator, budget: Budget) -> Indices:
     """The best support that one round finds, which is `best` if it finds no better."""
-    count = int(np.clip(_SETTINGS.batch_entries // pool.k**2, 2, _SETTINGS.starts))
+    count = int(np.clip(_SETTINGS.batch_entries // pool.k**2, _SETTINGS.swapped, _SETTINGS.starts))
     scores = column_scores(pool.A, pool.diagonal, 1.0)
     starts = np.vstack([best, _thresholded(pool, scores, count - 1, first, rng)])
     found = [climb(pool, pool.fit(starts), _SETTINGS.swapped, budget)]
@@ -131,7 +133,10 @@ def _promising(
     instance, free = problem.instance, problem.free
     variances, scale = instance.diagonal[free], float(instance.magnitude.max())
     noise = (1e-9 if first else rng.random()) * np.ptp(variances) + 1e-9 * scale
-    chosen = free[largest(variances + noise * rng.random(len(free)), _SETTINGS.columns)]
+    by_variance = free[np.argsort(-variances, kind="stable")[:size]]
+    rivals = np.count_nonzero(variances >= _SETTINGS.rival * instance.diagonal[by_variance[: problem.k][-1]])
+    count = max(_SETTINGS.columns, min(int(rivals), _SETTINGS.entries // instance.d))
+    chosen = free[np.argsort(-variances - noise * rng.random(len(free)))[:count]]
     chosen = np.concatenate([problem.forced[: _SETTINGS.columns], chosen])
     depth, step = min(size, 3 * problem.k), max(1, CHUNK // instance.d)
     neighbours, promise = [], []
@@ -147,7 +152,6 @@ def _promising(
         if budget.expired:
             break
     ranked = np.vstack(neighbours)[np.argsort(-np.concatenate(promise), kind="stable")]
-    by_variance = free[np.argsort(-variances, kind="stable")[:size]]
     listed = np.concatenate(
         [np.setdiff1d(best, problem.forced), by_variance[: size // 4], free[ranked.ravel()], by_variance]
     )

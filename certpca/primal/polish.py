@@ -13,18 +13,28 @@ from certpca.primal.solution import Solution, fit
 
 _OUTSIDERS = 128  # features pooled beside a support, at least: four times what one swap looks at
 _POWER_STEPS = 30  # TPM has nearly always stopped by then
+# A swap costs about k^2 and a new pool more. Past a few hundred features, where each gains least, these
+# bound how many are tried.
+_SWAP_WORK, _POOL_WORK = 20_000_000, 1_000_000
+_FEW_COLUMNS = 32  # from data, more columns than this cost more than a product with all of A
 
 
 def climb(pool: Pool, batch: Batch, keep: int, budget: Budget) -> Batch:
     """TPM from every support, then swap local search from the `keep` best."""
     batch = ascend(pool, batch, power_move, _POWER_STEPS, budget).best(pool.r, keep)
-    return ascend(pool, batch, swap_move, 10 * pool.k, budget)
+    return ascend(pool, batch, swap_move, min(10 * pool.k, _SWAP_WORK // pool.k**2), budget)
 
 
 def _gains(problem: Problem, solution: Solution) -> Floats:
     """The gain of every feature, and infinity for those of the solution."""
-    AV = product(problem.instance, solution.support, solution.loadings)
-    scores = gains(solution.explained_variance, AV.T, problem.instance.diagonal)
+    instance = problem.instance
+    if instance.source.kind == "data" and len(solution.support) > _FEW_COLUMNS:
+        V = np.zeros((instance.d, solution.loadings.shape[1]))
+        V[solution.support] = solution.loadings
+        AV = instance.matmul(V)
+    else:
+        AV = product(instance, solution.support, solution.loadings)
+    scores = gains(solution.explained_variance, AV.T, instance.diagonal)
     scores[solution.support] = np.inf
     return scores
 
@@ -37,7 +47,9 @@ def improve(problem: Problem, support: Indices, budget: Budget) -> Solution:
     best = fit(problem.instance, resize(problem, support), problem.r)
     allowed = len(problem.forced) + len(problem.free)
     size = min(allowed, problem.k + max(_OUTSIDERS, problem.k // 2))
-    while not budget.expired:
+    for _ in range(3 + _POOL_WORK // problem.k**2):
+        if budget.expired:
+            break
         near = problem.free if size == allowed else threshold(problem, _gains(problem, best), size)
         pool = Pool(problem, np.setdiff1d(near, problem.forced, assume_unique=True))
         start = Batch(pool.positions(best.support)[None], best.loadings[None], best.explained_variance[None])

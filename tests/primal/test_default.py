@@ -37,6 +37,13 @@ def test_larger_problems_stay_feasible(kind, d, k, r):
     assert solution.value >= portfolio(problem, Budget(0)).value - tolerance(A)
 
 
+@pytest.mark.parametrize(("d", "include"), [(500, 0), (1300, 0), (1300, 640)])
+def test_large_supports(d, include):
+    instance, A = instance_of("data", d, np.random.default_rng(0))
+    problem = Problem.of(instance, include + (10 if include else 450), 2, range(include))
+    assert_feasible(problem, A, portfolio(problem, Budget(), effort=2))
+
+
 def test_an_expired_budget_still_gives_a_solution():
     for problem, A in small_problems(30):
         assert_feasible(problem, A, portfolio(problem, Budget(0)))
