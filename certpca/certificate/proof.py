@@ -49,6 +49,7 @@ class Node:
 class Evaluation:
     """What multipliers prove at a node: a bound, and one for each free feature forced in or forced out."""
 
+    scores: Floats
     bound: float
     if_in: Floats
     if_out: Floats
@@ -61,9 +62,9 @@ class Evaluation:
         total = c[:fixed].sum() + ranked[:m].sum()
         bound = float(r * t + total + margin * gamma(k + 8) * (r * abs(t) + 2 * total))
         if not m:
-            return Evaluation(bound, free, free)
+            return Evaluation(c, bound, free, free)
         last, runner_up = ranked[m - 1], ranked[m]
-        return Evaluation(bound, bound - np.maximum(last - free, 0), bound - np.maximum(free - runner_up, 0))
+        return Evaluation(c, bound, bound - np.maximum(last - free, 0), bound - np.maximum(free - runner_up, 0))
 
 
 class Proof:

@@ -7,8 +7,7 @@ from certpca.certificate import Implicit
 from certpca.result import Bound
 from certpca.run import Run
 from certpca.search.closed_forms import semidefinite_shift, spectral
-from certpca.search.screen import screen
-from certpca.search.tree import branch
+from certpca.search.tree import Waiting, branch
 
 
 def search(run: Run) -> Bound:
@@ -22,7 +21,6 @@ def search(run: Run) -> Bound:
         if sigma is not None:
             proof.tighten(root, Implicit.diagonal(root.size, sigma), run.cutoff)
         run.report(root.size)
-        screen(run, root, sigma)
         if not root.closed:
-            branch(run, root)
+            branch(run, Waiting(root))
     return Bound(proof.upper_bound, "verified", bool(proof.open), proof.node_count)

@@ -35,20 +35,15 @@ def top_sum(x: Floats, m: int, level: float) -> tuple[float, float]:
     return total, h
 
 
-@kernel("f8(f4[:, ::1], i8, i8, i8, f4[:, :, :, ::1], f4[:, ::1], f8[::1], f8, f8[::1], f8[:, ::1])")
+@kernel("f8(f4[:, ::1], i8, i8, i8, f4[:, :, :, ::1], f4[:, ::1], f8[::1], f8, f8[::1])")
 def estimate(
-    A: Floats, fixed: int, k: int, r: int, T: Floats, warm: Floats, rho: Floats, t: float, c: Floats, sums: Floats
+    A: Floats, fixed: int, k: int, r: int, T: Floats, warm: Floats, rho: Floats, t: float, c: Floats
 ) -> float:
-    """Write the scores to `c` for the best t, which is returned, searching from the given one.
-
-    `sums` gets the squared norms of each matrix copy's projection and of its distance from the point.
-    """
+    """Write the scores to `c` for the best t, which is returned, searching from the given one."""
     n, m = len(A), k - fixed
     w0, w1, w2 = np.float32(rho[0]), np.float32(rho[1]), np.float32(rho[2])
     work, parts = np.empty((n, n), np.float32), np.empty((3, n))
     transposed_difference(work, T[1, 2], np.float32(1), T[0, 2])
-    for copy in range(3):
-        sums[copy, 0] = sums[copy, 1] = 0
     for i in range(n):
         B, row = work[i], A[i]
         t0, t1, t2, y0, y1, y2 = T[0, 0, i], T[0, 1, i], T[0, 2, i], T[1, 0, i], T[1, 1, i], T[1, 2, i]
@@ -62,14 +57,6 @@ def estimate(
             b2 += B[j]
         Y = rho[1] * (t1[i] - y1[i])
         parts[0, i], parts[1, i], parts[2, i] = Y, row[i] - Y + rho[0] * (y0[i] - t0[i]), b2
-        for copy in range(3):
-            point, projection = T[0, copy, i], T[1, copy, i]
-            primal = dual = np.float32(0)
-            for j in range(n):
-                primal += projection[j] * projection[j]
-                dual += (point[j] - projection[j]) * (point[j] - projection[j])
-            sums[copy, 0] += primal
-            sums[copy, 1] += dual
 
     # The bound is convex in t, with slope r - (sum of d phi / d u over the chosen features): bisect on that.
     low, high, stride, level = -np.inf, np.inf, 1e-3 * abs(t) + 1e-4, 0.5

@@ -33,21 +33,41 @@ def transposed_difference(out: Floats, a: Floats, weight: np.float32, b: Floats)
 
 
 @inner
-def _average(A: Floats, k: int, r: int, T: Floats, V: Floats, rho: Floats, step: float, work: Floats) -> None:
-    """Move each copy by `step` times (the best common point for the reflections - its projection)."""
-    n, boost = len(A), rho[4]
-    pp, qq, pq = rho[0] + rho[2] * boost**2 + rho[3], rho[1] + rho[2] / boost**2 + rho[3], rho[3]
-    p, q = np.empty(n), np.empty(n)
-    p_shift, q_shift = r / n, (k - r) / n
+def _indicator(target: Floats, fixed: int, k: int, reward: float, edge: float, z: Floats) -> None:
+    """The z nearest to `target` with 0 <= z <= 1, z = 1 where forced and sum z = k, after the rewards."""
+    low, high, shift = -np.inf, np.inf, 0.0
+    for attempt in range(100):
+        surplus, moving = -float(k), 0.0
+        for i in range(len(z)):
+            x = target[i] - shift
+            x = min(x + reward, edge) if x < edge else max(x - reward, min(x, 1 - edge))
+            z[i] = 1.0 if i < fixed else min(max(x, 0.0), 1.0)
+            surplus += z[i]
+            moving += (z[i] > 0) & (z[i] < 1) & (z[i] != edge) & (z[i] != 1 - edge)
+        if abs(surplus) < 1e-8:
+            break
+        low, high = (shift, high) if surplus > 0 else (low, shift)
+        shift += surplus / moving if moving else surplus * 2.0**attempt / len(z)
+        if not low < shift < high:
+            shift = (low + high) / 2
+
+
+@inner
+def _average(A: Floats, fixed: int, k: int, r: int, T: Floats, V: Floats, z: Floats, rho: Floats, controls: Floats, work: Floats) -> None:
+    """Move each copy by a multiple of (the best common point for the reflections - its projection)."""
+    n, boost, step = len(A), rho[3], controls[0]
+    p_weight, q_weight = rho[0] + rho[2] * boost**2, rho[1] + rho[2] / boost**2
+    p, target = np.empty(n), np.empty(n)
+    p_shift = r / n
     for i in range(n):
-        box = rho[3] * (2 * V[1, 2, i] - V[0, 2, i])
         p_pull = rho[0] * (2 * T[1, 0, i, i] - T[0, 0, i, i]) + rho[2] * boost * (2 * V[1, 0, i] - V[0, 0, i])
         q_pull = rho[1] * (T[0, 1, i, i] - 2 * T[1, 1, i, i]) + rho[2] / boost * (2 * V[1, 1, i] - V[0, 1, i])
-        p_pull, q_pull = p_pull + box + A[i, i], q_pull + box
-        p[i] = (qq * p_pull - pq * q_pull) / (pp * qq - pq * pq)
-        q[i] = (pp * q_pull - pq * p_pull) / (pp * qq - pq * pq)
+        p[i] = (p_pull + A[i, i]) / p_weight
+        target[i] = p[i] + q_pull / q_weight
+    _indicator(target, fixed, k, controls[3] * (1 / p_weight + 1 / q_weight), controls[4], z)
+    for i in range(n):
+        p[i] += (z[i] - target[i]) * q_weight / (p_weight + q_weight)
         p_shift -= p[i] / n
-        q_shift -= q[i] / n
 
     two, move, total = np.float32(2), np.float32(step), rho[0] + rho[1] + 2 * rho[2]
     a, w0, w1, w2 = np.float32(1 / total), np.float32(rho[0]), np.float32(rho[1]), np.float32(rho[2])
@@ -58,17 +78,19 @@ def _average(A: Floats, k: int, r: int, T: Floats, V: Floats, rho: Floats, step:
         for j in range(n):
             pull = w0 * (two * y0[j] - t0[j]) + w1 * (two * y1[j] - t1[j])
             O[j] = a * (row[j] + pull + w2 * (two * y2[j] - t2[j] + O[j]))
-        p_i, q_i = p[i] + p_shift, q[i] + q_shift
+        p_i = p[i] + p_shift
+        q_i = z[i] - p_i
         for copy in range(3):
             O[i] = (p_i, -q_i, 0.0)[copy]
             point, projection = T[0, copy, i], T[1, copy, i]
             for j in range(n):
                 point[j] += move * (O[j] - projection[j])
-            V[0, copy, i] += step * ((boost * p_i, q_i / boost, p_i + q_i)[copy] - V[1, copy, i])
+        V[0, 0, i] += step * (boost * p_i - V[1, 0, i])
+        V[0, 1, i] += step * (q_i / boost - V[1, 1, i])
 
 
 @kernel(
-    "void(f4[:, ::1], i8, i8, i8, f4[:, :, :, ::1], f8[:, :, ::1], f4[:, ::1], f4[:, :, ::1], i8[::1],"
+    "void(f4[:, ::1], i8, i8, i8, f4[:, :, :, ::1], f8[:, :, ::1], f8[::1], f4[:, ::1], f4[:, :, ::1], i8[::1],"
     " f4[:, ::1], f8[::1], f8[::1], i8, b1)"
 )
 def iterate(
@@ -78,6 +100,7 @@ def iterate(
     r: int,
     T: Floats,
     V: Floats,
+    z: Floats,
     warm: Floats,
     bases: Floats,
     sizes: Indices,
@@ -94,11 +117,10 @@ def iterate(
     leave that much room for fixing features. `factor` ends as the root of Y / rho[1].
     """
     n, m = len(A), k - fixed
-    step, reward, edge = controls[0], controls[3] / rho[3], controls[4]
     work = np.empty((n, n), np.float32)
     for number in range(steps):
         if projected or number:
-            _average(A, k, r, T, V, rho, step, work)
+            _average(A, fixed, k, r, T, V, z, rho, controls, work)
         for copy in range(2):
             floor = controls[1 + copy] / rho[copy]
             size = sizes[copy] = positive_part(T[0, copy], bases[copy], sizes[copy], floor, factor)
@@ -110,6 +132,3 @@ def iterate(
             s, v = (V[0, 0, i] + V[0, 1, i]) / 2, (V[0, 0, i] - V[0, 1, i]) / 2
             s, v = project_row(T[0, 2, i], T[1, 2, i], fixed, m if i < fixed else m - 1, s, v, warm[i])
             V[1, 0, i], V[1, 1, i] = s + v, s - v
-            z = V[0, 2, i]
-            z = min(z + reward, edge) if z < edge else max(z - reward, min(z, 1 - edge))
-            V[1, 2, i] = 1.0 if i < fixed else min(z, 1.0)
