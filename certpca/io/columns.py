@@ -35,15 +35,15 @@ def counts_up(values: Floats) -> bool:
 def table_of(body: Grid, names: Sequence[str] | None, options: Options, notes: list[str]) -> Table:
     """The numeric columns of `body`. A text column, or else an ID column, names the rows."""
     words, numbers = body.count(WORD, axis=0), body.count(NUMBER, axis=0)
-    used = body.kinds.any(axis=0)
+    used = np.count_nonzero(body.kinds, axis=0) > 0
     if not used.any():
         raise InputError("It has no numbers.")
     first = int(np.argmax(used))
-    text = words > numbers
+    text = (words > numbers) | ((words == numbers) & (words > 1))
     if names is not None:
         named = np.array([bool(name) for name in names])
         used[body.lengths.max() :] = named[body.lengths.max() :]  # a name past every row's end is a fault
-        if empty := [names[j] for j in np.flatnonzero(named & ~used)]:
+        if empty := [names[j] for j in np.flatnonzero(named & ~used).tolist()]:
             notes.append(f"Left out, as wholly empty: {listing(empty)}.")
         _check_lengths(body, names, (used & ~text & (2 * numbers < len(body.lines))).nonzero()[0])
     ids = [] if options.row_names is False else _id_columns(body, names, first, used & ~text, options)
@@ -54,7 +54,7 @@ def table_of(body: Grid, names: Sequence[str] | None, options: Options, notes: l
         raise InputError("It has no column of numbers, other than labels.")
 
     def title(j: int) -> str:
-        return (names and names[j]) or f"column {j + 1}"
+        return (names[j] if names else "") or f"column {j + 1}"
 
     texts = np.flatnonzero(text).tolist()
     if texts:

@@ -48,7 +48,7 @@ def sheet_grids(path: Path, options: Options) -> dict[str, Grid]:
         sheets = [
             sheet.name for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet
         ]
-        for name in [options.key] if options.key in sheets else sheets:
+        for name in [name for name in sheets if name == options.key] or sheets:
             cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
             if cells:
                 decimal = options.decimal or decimal_mark(enumerate(cells, 1), point_is_usual=True)

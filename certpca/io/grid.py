@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from certpca.arrays import Floats, Indices
 from certpca.errors import InputError
 from certpca.io.limits import check_cells, check_sides
-from certpca.io.spelling import number, plain_numbers, stands_for_number
+from certpca.io.spelling import MISSING, number, plain_numbers, stands_for_number
 
 # A GAP is no number, but no sign of text either: NA, Inf, <0.1, or a number with the other decimal mark.
 BLANK, GAP, NUMBER, WORD = range(4)
@@ -62,46 +62,53 @@ def parse(cells: Sequence[Any], decimal: str) -> tuple[Floats, NDArray[np.int8],
     others = np.flatnonzero(~np.isfinite(numbers))
     kinds[others] = BLANK
     others = others[texts[others] != ""]
-    if len(others):
-        judged = {cell: _judge(str(cell), decimal) for cell in set(texts[others])}
-        numbers[others], kinds[others] = zip(*(judged[cell] for cell in texts[others]), strict=True)
+    if distinct := list(set(texts[others])):  # each is judged, and held, once
+        position = {cell: i for i, cell in enumerate(distinct)}
+        which = np.array(list(map(position.get, texts[others])))
+        judged = np.array([_judge(str(cell), decimal) for cell in distinct])
+        numbers[others], kinds[others] = judged[which].T
+        texts[others] = np.array(distinct, dtype=object)[which]
     return numbers, kinds, texts
 
 
 def _judge(cell: str, decimal: str) -> tuple[float, int]:
+    if cell[:1].isalpha():  # most labels, and no number
+        return math.nan, GAP if cell.strip().lower() in MISSING else WORD
     if math.isfinite(value := number(cell, decimal)):
         return value, NUMBER
     return math.nan, BLANK if not cell.strip() else GAP if stands_for_number(cell) else WORD
 
 
-def _batches(rows: Iterable[tuple[int, list[Any]]]) -> Iterator[list[tuple[int, list[Any]]]]:
-    batch, size = [], 0
+def _batches(rows: Iterable[tuple[int, list[Any]]]) -> Iterator[tuple[list[Any], Indices, Indices]]:
+    """Runs of whole rows: their cells end to end, their line numbers and their lengths."""
+    cells: list[Any] = []
+    lines, lengths = [], []
     for line, row in rows:
         if row:
-            batch.append((line, row))
-            size += len(row)
-        if size >= _BATCH:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+            cells += row
+            lines.append(line)
+            lengths.append(len(row))
+        if len(cells) >= _BATCH:
+            yield cells, np.array(lines), np.array(lengths)
+            cells, lines, lengths = [], [], []
+    if cells:
+        yield cells, np.array(lines), np.array(lengths)
 
 
 def grid_of(rows: Iterable[tuple[int, list[Any]]], decimal: str, path: Path, unit: str = "Line") -> Grid:
     """Numbered rows of any lengths as a rectangle, without the blank ones."""
     parts: list[tuple[Any, ...]] = []
     height = width = 0
-    for batch in _batches(rows):
-        lengths = np.array([len(row) for _, row in batch])
-        height, width = height + len(batch), max(width, int(lengths.max()))
+    for cells, lines, lengths in _batches(rows):
+        height, width = height + len(lines), max(width, int(lengths.max()))
         check_sides((height, width))
         check_cells((height, width), path, itemsize=16)
-        numbers, kinds, texts = parse([cell for _, row in batch for cell in row], decimal)
+        numbers, kinds, texts = parse(cells, decimal)
         if parts:  # only labels need their spelling (007, 1e5), and they are at the top or the left
             spare = kinds == NUMBER
             spare[np.cumsum(lengths) - lengths] = False
             texts[spare] = None
-        parts.append((numbers, kinds, texts, np.array([line for line, _ in batch]), lengths))
+        parts.append((numbers, kinds, texts, lines, lengths))
     if not parts:
         raise InputError("It is empty.")
     lines, lengths = (np.concatenate([part[which] for part in parts]) for which in (3, 4))
@@ -113,8 +120,8 @@ def grid_of(rows: Iterable[tuple[int, list[Any]]], decimal: str, path: Path, uni
     while parts:
         *flat, _, lengths = parts.pop()
         present = np.arange(width) < lengths[:, None]
-        for whole, cells in zip((grid.numbers, grid.kinds, grid.texts), flat, strict=True):
-            whole[top : top + len(lengths)][present] = cells
+        for whole, part in zip((grid.numbers, grid.kinds, grid.texts), flat, strict=True):
+            whole[top : top + len(lengths)][present] = part
         top += len(lengths)
     filled = grid.kinds.any(axis=1)
     return grid if filled.all() else grid.rows(filled)

@@ -15,7 +15,7 @@ MAX_SIDE = 5_000_000  # rows or columns: above whole-genome methylation arrays a
 MAX_BYTES = 4 * 2**30  # of a file that is parsed in memory, once decompressed
 
 # Any file may hold this much, however well it is compressed: reading it stays below 2 GB.
-FREE_CELLS, FREE_BYTES = 50_000_000, 64 * 2**20
+FREE_CELLS, FREE_BYTES = 50_000_000, 32 * 2**20
 # Past that, what it holds is limited by its size on disk. Counts that are 98% zeros stay within these.
 CELLS_PER_BYTE, MAX_EXPANSION = 100, 200
 

@@ -47,7 +47,7 @@ class Matcher:
     def _spellings(self) -> dict[str, list[int]]:
         """Each name as it is, as our CSV has it, and as R's make.names leaves it. The earlier form wins."""
         found: dict[str, list[int]] = {}
-        for spell in _r_name, lambda name: csv_text(name).strip(), str.strip, str:
+        for spell in _r_name, _csv_name, str.strip, str:
             form: dict[str, list[int]] = {}
             for index, name in enumerate(self.names):
                 form.setdefault(spell(name), []).append(index)
@@ -60,6 +60,9 @@ class Matcher:
     def _index(self, label: Any) -> int:
         matches = self._spellings.get(label, []) if isinstance(label, str) else []
         return matches[0] if len(matches) == 1 else self.instance.index_of(label)
+
+    def _is_called(self, index: int, label: str) -> bool:
+        return 0 <= index < self.d and label in (self.names[index], _csv_name(self.names[index]))
 
     def _distinct(self, indices: Sequence[int]) -> Indices:
         support = np.array(indices, dtype=np.intp)
@@ -86,7 +89,7 @@ class Matcher:
         if nameless and not all(map(self.knows, labels)):
             support, notes = [self.instance.index_of(index) for _, index in pairs], [_BY_POSITION]
         else:
-            support = [i if i in self._spellings.get(label, ()) else self._index(label) for label, i in pairs]
+            support = [i if self._is_called(i, label) else self._index(label) for label, i in pairs]
             notes = []
         return Given(self._distinct(support), _finite(loadings), tuple(notes))
 
@@ -128,7 +131,7 @@ class Matcher:
             notes.append(
                 f"Features left out for having only loadings below {_DUST:g} of the largest: {dust}."
             )
-        support = [self._index(features[i]) for i in np.flatnonzero(used)]
+        support = [self._index(features[i]) for i in np.flatnonzero(used).tolist()]
         return Given(self._distinct(support), V[used], tuple(notes))
 
     def _axis(
@@ -171,6 +174,10 @@ def _finite(loadings: Any) -> Floats:
     V = real_array(loadings)
     check_filled(Table(V))
     return V
+
+
+def _csv_name(name: str) -> str:
+    return csv_text(name).strip()
 
 
 def _r_name(name: str) -> str:

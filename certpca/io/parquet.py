@@ -19,8 +19,12 @@ def read_parquet(path: Path, options: Options) -> Table:
         check_bytes(sum(chunk.total_uncompressed_size for chunk in chunks), path)
         texts = [column.path for column in schema if column.physical_type == "BYTE_ARRAY"]
         strings = [field.name for field in file.schema_arrow if str(field.type).endswith("string")]
+        described = (file.schema_arrow.pandas_metadata or {}).get("columns", ())
+        classes = [column["name"] for column in described if column["pandas_type"] == "categorical"]
     # As dictionaries, a long text that every row repeats is held once.
     with parquet.ParquetFile(path, read_dictionary=texts) as file:
         frame = file.read(use_threads=False).to_pandas(use_threads=False)
-    frame = frame.astype({name: object for name in strings if name in frame.columns})
+    types = dict.fromkeys(strings, "object") | dict.fromkeys(classes, "category")
+    for name in types.keys() & set(frame.columns):
+        frame[name] = frame[name].astype(types[name])
     return table_of_frame(frame, options)

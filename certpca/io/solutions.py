@@ -12,6 +12,7 @@ import numpy as np
 from certpca.errors import InputError
 from certpca.instance import Instance
 from certpca.instance.checks import is_sparse
+from certpca.io.columns import counts_up
 from certpca.io.formats import READERS, read_table, reading, suffix_of
 from certpca.io.grid import BLANK, NUMBER, WORD, Grid
 from certpca.io.layout import find_table
@@ -129,7 +130,7 @@ def _of_text(matcher: Matcher, text: Text) -> Given:
 
 
 def _names_in(matcher: Matcher, text: Text) -> list[str] | None:
-    """The file's cells, if most are features' names. They may hold commas or spaces, so each split is tried."""
+    """The file's cells, if most are features' names. These may hold commas, so each split is tried."""
     best: tuple[float, list[str] | None] = 0.5, None
     for delimiter in "\t,; " if text.size <= _LIST_BYTES else "":
         with suppress(InputError):
@@ -159,8 +160,12 @@ def _of_grid(matcher: Matcher, grid: Grid) -> Given:
         if not all(map(str.isdecimal, cells)):
             return matcher.vector(numbers)
         return matcher.listed(cells) if len(set(cells)) == len(cells) else matcher.vector(numbers.astype(int))
-    if grid.kinds.shape[1] == 2 and (grid.kinds[1:] == (NUMBER, WORD)).all():  # numbered names
-        return _listed(matcher, grid.column_texts(1))
+    if (
+        grid.kinds.shape[1] == 2
+        and counts_up(grid.numbers[1:, 0])
+        and not (grid.kinds[1:, 1] == NUMBER).any()
+    ):
+        return _listed(matcher, grid.column_texts(1))  # numbered names, as R and pandas write a list
     return _of_loadings(matcher, grid)
 
 

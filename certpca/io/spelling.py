@@ -21,7 +21,7 @@ _PATTERNS = {
     )
     for mark, group in ((".", ","), (",", "."))
 }
-_MISSING = {"na", "n/a", "n.a.", "nan", "<na>", "null", "none", "inf", "infinity", "", ".", "?", "\u2014"}
+MISSING = {"na", "n/a", "n.a.", "nan", "<na>", "null", "none", "inf", "infinity", "", ".", "?", "\u2014"}
 _HEDGED = re.compile(r"[(<>\u2264\u2265] ?[\d.,]+\)?|[\d.,]+-")  # (1.5), <0.1, 1.5-
 _VOTES_A_ROW, _VOTES = 20, 400
 
@@ -52,7 +52,7 @@ def stands_for_number(cell: str) -> bool:
     """Whether a cell that did not parse belongs among numbers all the same, as NA, #DIV/0! and <0.1 do."""
     bare = cell.translate(_PLAIN).strip().lower()
     error = bare == "#n/a" or (bare.startswith("#") and bare.endswith(("!", "?")))
-    return error or bare.lstrip("+-") in _MISSING or bool(_HEDGED.fullmatch(bare)) or is_number(cell)
+    return error or bare.lstrip("+-") in MISSING or bool(_HEDGED.fullmatch(bare)) or is_number(cell)
 
 
 def decimal_mark(rows: Iterable[tuple[int, Sequence[Any]]], point_is_usual: bool) -> str:

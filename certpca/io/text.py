@@ -17,7 +17,7 @@ from certpca.io.spelling import decimal_mark, is_number
 from certpca.io.table import Options, Table
 
 _DELIMITERS = "\t;|, "  # on a tie the first wins: 1,5;2,5 has two numbers either way
-_SAMPLE_LINES, _SAMPLE_WIDTH = 250, 1000
+_SAMPLE_LINES, _SAMPLE_WIDTH = 250, 4000
 
 
 class Text:
@@ -59,7 +59,7 @@ class Text:
         def numbers(delimiter: str) -> int:
             lines = [line for line in sample if delimiter in line or delimiter == _DELIMITERS[0]]
             rows = (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in lines)
-            return sum(is_number(cell) for row in rows for cell in row[:20])
+            return sum(is_number(cell) for row in rows for cell in row[:10] + row[10:][-10:])
 
         return max(_DELIMITERS, key=numbers)
 
