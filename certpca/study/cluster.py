@@ -1,12 +1,14 @@
 """Runs on the workers of a Dask scheduler. Instances and results travel through it, not through files."""
 
 import hashlib
+import logging
 import tempfile
 import threading
 import uuid
 import warnings
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -45,7 +47,7 @@ def run_on_cluster(
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"Cannot reach a scheduler at {address}: {error}") from error
-    with client:
+    with _without_tracebacks(), client:
         futures = _submit(client, runs, files)
         for future in distributed.as_completed(list(futures), loop=client.loop):
             run = futures.pop(future)
@@ -54,11 +56,25 @@ def run_on_cluster(
             except distributed.KilledWorker:
                 ending = Record(key=run.key, error="Each worker that took this run was lost."), b""
             except (Exception, CancelledError) as error:
-                raise SolverError(
-                    f"The cluster failed ({type(error).__name__}: {error}). The finished runs are stored."
-                ) from error
+                reason = getattr(error, "reason", None) or f"{type(error).__name__}: {error}"
+                raise SolverError(f"The cluster failed ({reason}). The finished runs are stored.") from error
             future.release()
             yield ending
+
+
+@contextmanager
+def _without_tracebacks() -> Iterator[None]:
+    """Dask logs a lost scheduler as a traceback. The futures report it too, and that becomes one message."""
+    logger = logging.getLogger("distributed.client")
+
+    def plain(entry: logging.LogRecord) -> bool:
+        return not entry.exc_info
+
+    logger.addFilter(plain)
+    try:
+        yield
+    finally:
+        logger.removeFilter(plain)
 
 
 def _submit(client: Any, runs: Sequence[Run], files: Mapping[str, Path]) -> dict[Any, Run]:
@@ -88,12 +104,16 @@ def _work(run: str, name: str, content: bytes) -> Ending | None:
 
     worker = get_worker()
     task = worker.state.tasks[worker.get_current_task()]
+
+    def abandoned() -> bool:
+        """Dask leaves a task running when its client or its scheduler is gone."""
+        return task.state == "cancelled" or worker.status.name in ("closing", "closed")
+
     try:
         with tempfile.TemporaryDirectory(dir=worker.local_directory) as folder:
             path = Path(folder, name)
             path.write_bytes(content)
-            # Dask marks a task as cancelled when its client is gone, but leaves it running.
-            return _launchers.do(Run.model_validate_json(run), path, lambda: task.state == "cancelled")
+            return _launchers.do(Run.model_validate_json(run), path, abandoned)
     except Abandoned:
         return None
     finally:

@@ -20,6 +20,7 @@ from certpca.study.preload import preload
 from certpca.study.records import Record, Run
 
 MAX_LOG_BYTES = 100_000  # the end of a log is kept
+LAST_WORDS_SECONDS = 0.5  # for a run past its limit to log where it is
 
 
 def serve(descriptor: int) -> None:
@@ -51,7 +52,7 @@ def _supervise(run: Run, path: Path, scratch: Path, study: Connection) -> tuple[
             raise EOFError
         if not ready and process.pid:
             os.kill(process.pid, signal.SIGUSR1)
-        process.join(0.2)
+        process.join(LAST_WORDS_SECONDS)
     finally:
         process.kill()
         process.join()

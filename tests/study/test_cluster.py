@@ -43,11 +43,11 @@ def test_a_cluster_outlives_a_worker_and_needs_no_shared_files(write, marks, tmp
             module = "-m", f"distributed.cli.dask_{role}"
             return stack.enter_context(background(*module, *arguments, *LOOPBACK, stderr=subprocess.DEVNULL))
 
-        def study(path):
+        def study(path, **options):
             arguments = "study", path, "--output", folder, "--scheduler", address
-            return stack.enter_context(background("-m", "certpca", *arguments))
+            return stack.enter_context(background("-m", "certpca", *arguments, **options))
 
-        dask("scheduler", "--port", 0, "--scheduler-file", contact)
+        scheduler = dask("scheduler", "--port", 0, "--scheduler-file", contact)
         until(lambda: contact.exists() and contact.read_text().rstrip().endswith("}"))
         address = json.loads(contact.read_text())["address"]
         options = address, "--nthreads", 1, "--no-nanny", "--local-directory", tmp_path
@@ -66,8 +66,18 @@ def test_a_cluster_outlives_a_worker_and_needs_no_shared_files(write, marks, tmp
         assert stored(folder) == 8
         assert [run["k"] for run in started(marks, WAIT)].count(first["k"]) == 2
 
-        client = study(write(f'bounds = "diagonal"\nk = 2\nseeds = {HANG}', '"hidden.npz"'))
+        hanging = write(f'bounds = "diagonal"\nk = 2\nseeds = {HANG}', '"hidden.npz"')
+        client = study(hanging)
         (hung,) = until(lambda: started(marks, HANG))
         client.kill()
         until(lambda: gone(hung["pid"]), 30)
+
+        client = study(hanging, stderr=subprocess.PIPE, text=True)
+        (hung,) = until(lambda: started(marks, HANG)[1:])
+        scheduler.kill()
+        messages = client.communicate(timeout=60)[1]
+        assert (client.returncode, stored(folder)) == (1, 8)
+        assert "The cluster failed" in messages
+        assert "Traceback" not in messages
+        until(lambda: gone(hung["pid"]), 20)
     assert not (marks / "off-loopback").exists()
