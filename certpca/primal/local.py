@@ -17,7 +17,7 @@ from certpca.primal.solution import Solution, fit
 from certpca.primal.spectral import thresholded_weights
 
 _LEAST_RISE = 1e-12  # a smaller relative rise is taken for rounding
-_RESTART_WORK, _MAX_RESTARTS = 2400, 100  # the default is this work over k: a run takes about k epochs
+_RESTART_WORK, _MAX_RESTARTS = 1000, 100  # the default is this work over k: a run takes about k epochs
 
 
 def epochs(problem: Problem, support: Indices) -> Iterator[Solution]:
