@@ -3,7 +3,7 @@
 from certpca.errors import InputError
 from certpca.relaxations.choice import RELAXATIONS, Choice
 
-MAX_COEFFICIENTS = 4_200_000  # in an integer model: 2,000 features at r = 1
+MAX_COEFFICIENTS = 2_100_000  # in socp and the integer models: 1,000 features at r = 2, about 1 GB in SCIP
 MAX_VARIABLES = 200_000
 # Features in a semidefinite model. Clarabel factors a dense matrix of order d^2 / 2.
 MAX_ORDER = {

@@ -6,7 +6,7 @@ eigenvalues 1 >= lambda_1 >= ... >= 0 and eigenvectors a_j. The objective is tur
 
 from __future__ import annotations
 
-from itertools import combinations
+from itertools import combinations, islice, permutations, product
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,8 @@ from certpca.primal.solution import Solution
 from certpca.relaxations.builders.base import Builder, Expression
 from certpca.relaxations.formulations.base import MARGIN, Formulation, best_sum
 from certpca.relaxations.formulations.piecewise import approximate_squares
+
+_MAX_IMAGES = 24  # of one cut of `Sdcip`: all of them up to r = 3
 
 
 class Socip(Formulation):
@@ -119,10 +121,12 @@ class Sdcip(Socip):
         _, singular, directions = np.linalg.svd(b.value("g"), full_matrices=False)
         if singular[0] ** 2 <= 1 + max(gap, 10 * MARGIN):
             return False
-        self._count += 1
-        b.squares_at_most(
-            f"operator_norm_{self._count}", np.ones(self.d), b.variables["g"] @ directions[0], 1.0
-        )
+        # The model is the same under signed permutations of the columns, so a mirror image would come next.
+        signs = [np.array([1, *rest]) for rest in islice(product((1, -1), repeat=self.r - 1), _MAX_IMAGES)]
+        images = (sign * x for x in permutations(directions[0]) for sign in signs)
+        for x in islice(images, _MAX_IMAGES):
+            self._count += 1
+            b.squares_at_most(f"operator_norm_{self._count}", np.ones(self.d), b.variables["g"] @ x, 1.0)
         return True
 
 
