@@ -1,6 +1,7 @@
 """How large a model may be. One that is larger is refused before any of it is built."""
 
 from certpca.errors import InputError
+from certpca.instance import Problem
 from certpca.relaxations.choice import RELAXATIONS, Choice
 
 MAX_COEFFICIENTS = 2_100_000  # in socp and the integer models: 1,000 features at r = 2, about 1 GB in SCIP
@@ -15,9 +16,12 @@ MAX_ORDER = {
 _ADVICE = "Exclude features, or use the default search, which has no such limit."
 
 
-def check_size(choice: Choice, d: int, r: int) -> None:
-    """Raise `InputError` if the model on d features and r components is past a limit."""
-    name, options = choice.name, choice.options
+def check_size(problem: Problem, choice: Choice) -> None:
+    """Raise `InputError` if the model is past a limit."""
+    name, options, r = choice.name, choice.options, problem.r
+    d = problem.k if len(problem.include) == problem.k else problem.instance.d - len(problem.exclude)
+    if RELAXATIONS[name].kind == "formula":
+        return
     if RELAXATIONS[name].kind == "semidefinite":
         if d > MAX_ORDER[name, str(choice.solver)]:
             limits = " and ".join(

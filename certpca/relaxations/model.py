@@ -36,10 +36,16 @@ _BUILDERS = {"pyomo": "pyomo:PyomoBuilder", "cvxpy": "cvxpy:CvxpyBuilder"}
 _CONIC_SOLVERS = ("clarabel", "scs")
 
 
-def compute(run: Run, choice: Choice, export: PathLike | None = None) -> Bound:
-    """The relaxation's own bound for a solve, within its budget. `export` is a model file to write first."""
+def check(problem: Problem, choice: Choice, export: PathLike | None = None) -> None:
+    """Raise `InputError` at once if the model is too large, or cannot be exported as asked."""
+    check_size(problem, choice)
     if export is not None:
         _check_export(choice, export)
+
+
+def compute(run: Run, choice: Choice, export: PathLike | None = None) -> Bound:
+    """The relaxation's own bound for a solve, within its budget. `export` is a model file to write first."""
+    check(run.problem, choice, export)
     if not uses_solver(choice.name):
         return diagonal_bound(run.proof)
     # A file that was asked for is written whatever the time limit.
@@ -73,9 +79,9 @@ def build(
         raise InputError(
             f"{name} is a formula. These have a model: {', '.join(filter(uses_solver, BOUNDS))}."
         )
-    proof = Proof(Problem.of(instance, k, r, include, exclude))
-    check_size(choice, proof.root.size, r)
-    model = Model(proof, choice, portfolio(proof.problem, Budget(), 0), Budget())
+    problem = Problem.of(instance, k, r, include, exclude)
+    check(problem, choice)
+    model = Model(Proof(problem), choice, portfolio(problem, Budget(), 0), Budget())
     model._mark_unchanged()
     return model
 
@@ -84,7 +90,6 @@ class Model:
     """Made by `build`. Row i of its variables is the feature `features[i]`; `start` is the warm start."""
 
     def __init__(self, proof: Proof, choice: Choice, start: Solution, budget: Budget) -> None:
-        check_size(choice, proof.root.size, proof.problem.r)
         self.choice, self.start, self.features = choice, start, proof.root.features
         self._builder = _load("builders", _BUILDERS[str(choice.builder)])(choice.name, budget)
         began = time.perf_counter()
@@ -148,7 +153,7 @@ class Model:
         choice = choose(
             self.choice.name, self.choice.builder, solver or self.choice.solver, self.choice.options
         )
-        check_size(choice, len(self.features), self._formulation.r)
+        check(self._formulation.proof.problem, choice)
         changed = self._builder.snapshot() != self._original
         budget = Budget(seconds, min(threads or cores, cores))
         try:
