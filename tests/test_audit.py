@@ -282,6 +282,7 @@ def test_abess_on_lymphoma(data):
     from abess.decomposition import SparsePCA as Abess
 
     instance = load(data / "lymphoma.npz")
-    result = audit(instance, Abess(support_size=10).fit(Sigma=instance.dense().copy()))
+    nudged = instance.dense() + 1e-6 * np.eye(instance.d)  # abess refuses eigenvalues that round below 0
+    result = audit(instance, Abess(support_size=10).fit(Sigma=nudged))
     assert result.audited_value == pytest.approx(5911.4, abs=0.1)
     assert (round(result.value, 2), result.status) == (6008.74, "optimal")

@@ -57,8 +57,10 @@ def table_of(body: Grid, names: Sequence[str] | None, options: Options, notes: l
         return (names[j] if names else "") or f"column {j + 1}"
 
     texts = np.flatnonzero(text).tolist()
-    if texts:
-        notes.append(f"Left out, as text: {listing(map(title, texts))}.")
+    if heading := text[first] and not (names and names[first]):
+        notes.append(f"Read column {first + 1} as row names.")
+    if others := texts[1:] if heading else texts:
+        notes.append(f"Left out, as text: {listing(map(title, others))}.")
     if ids:
         notes.append(
             f"Left out, as row numbers or IDs: {listing(map(title, ids))}. --no-row-names keeps them."

@@ -49,7 +49,7 @@ def sheet_grids(path: Path, options: Options) -> dict[str, Grid]:
             sheet.name for sheet in book.sheets_metadata if sheet.typ == calamine.SheetTypeEnum.WorkSheet
         ]
         for name in [name for name in sheets if name == options.key] or sheets:
-            cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            cells = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
             if cells:
                 decimal = options.decimal or decimal_mark(enumerate(cells, 1), point_is_usual=True)
                 rows = enumerate(([_cell(content) for content in row] for row in cells), 1)

@@ -60,7 +60,8 @@ def _head(grid: Grid, numeric: Mask) -> tuple[int, int | None]:
     opens_with_word = kinds[np.arange(len(kinds)), np.argmax(kinds != BLANK, axis=1)] == WORD
     covers = 2 * (words + numbers + gaps) >= width
     names = (words > numbers) & covers & ((filled > 1) | (kinds.shape[1] <= 2))
-    remark = opens_with_word & (2 * filled <= kinds.shape[1] + 1)  # such as "Exported,2024"
+    # Short lines, such as "Exported,2024" or the sizes in a GCT file, are remarks if a header follows.
+    remark = 2 * filled < kinds.shape[1] + 2 * opens_with_word
     title = opens_with_word & (numbers + gaps == 0)
 
     headers: list[int] = []

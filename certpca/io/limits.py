@@ -29,14 +29,15 @@ def check_sides(shape: Sequence[int]) -> None:
 
 
 def check_cells(shape: Sequence[int], path: Path, itemsize: int = 8) -> None:
-    """Refuse an array of this shape. An entry wider than a float64 counts as several."""
-    cells = math.prod(map(int, shape)) * max(8, itemsize) // 8
-    if cells > MAX_CELLS:
-        raise InputError(f"It holds {cells:,} numbers, and the limit is {MAX_CELLS:,}.")
-    if cells > FREE_CELLS and cells > CELLS_PER_BYTE * (size := path.stat().st_size):
+    """Refuse an array of this shape. The limits shrink where a cell takes more memory than a float64."""
+    cells, weight = math.prod(map(int, shape)), max(1, itemsize / 8)
+    if cells > (limit := int(MAX_CELLS / weight)):
+        raise InputError(f"It has {cells:,} cells, and the limit is {limit:,}.")
+    size = path.stat().st_size
+    if cells > (limit := int(max(FREE_CELLS, CELLS_PER_BYTE * size) / weight)):
         raise InputError(
-            f"It expands from {size:,} bytes to {cells:,} numbers, and past {FREE_CELLS:,} the limit is "
-            f"{CELLS_PER_BYTE} a byte. Save it dense and uncompressed, or as sparse data."
+            f"It expands to {cells:,} cells, and the limit for a file of {size:,} bytes is {limit:,}. "
+            "Save it as an uncompressed .npz, or as sparse data."
         )
 
 

@@ -17,6 +17,7 @@ from certpca.io.spelling import decimal_mark, is_number
 from certpca.io.table import Options, Table
 
 _DELIMITERS = "\t;|, "  # on a tie the first wins: 1,5;2,5 has two numbers either way
+_GEO_METADATA = ("!Series_", "!Sample_", "!series_matrix_")
 _SAMPLE_LINES, _SAMPLE_WIDTH = 250, 4000
 
 
@@ -41,13 +42,16 @@ class Text:
     def rows(self, delimiter: str) -> Iterator[tuple[int, list[str]]]:
         """Each row's line number and cells."""
         lines = (
-            (line.strip().removeprefix("# ") for line in self._open()) if delimiter == " " else self._open()
+            (line.replace("\t", " ").strip().removeprefix("# ") for line in self._open())
+            if delimiter == " "
+            else self._open()
         )
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
         line = 1
         try:
             for row in reader:
-                yield line, row
+                if not (row and row[0].startswith(_GEO_METADATA)):
+                    yield line, row
                 line = reader.line_num + 1
         except csv.Error as error:
             raise InputError(f"Line {line} has a misplaced quote or an overlong cell: {error}.") from error

@@ -49,6 +49,8 @@ FORMS = {
     "title with commas": lambda f: "Size, shape, and more\nExported,2024\n\n" + f.to_csv(),
     "Excel's sep line": lambda f: "sep=;\n" + f.to_csv(sep=";", decimal=","),
     "comments": lambda f: "# made by a script\n# rows: 12\n" + f.to_csv() + "# end\n",
+    "GCT": lambda f: "#1.2\n12\t6\n" + f.to_csv(sep="\t", index_label="Name"),
+    "GEO": lambda f: "!Sample_count" + "\t1" * 6 + "\n" + f.to_csv(sep="\t") + "!series_matrix_table_end\n",
     "savetxt header": lambda f: "# " + f.to_csv(index=False),
     "units": lambda f: f.to_csv().replace("\n", "\n,cm,cm,-,kg,kg,-\n", 1),
     "blank rows": lambda f: f.to_csv().replace("\n", "\n\n,,,,,,\n"),
@@ -137,6 +139,13 @@ def test_no_header(index, frame, write):
 def test_small_whole_numbers_are_all_data(write):
     X = [[1, 2, 3], [2, 7, 1], [3, 0, 8], [4, 4, 4]]
     assert load(write("\n".join(",".join(map(str, row)) for row in X))).digest == Instance.from_data(X).digest
+
+
+def test_spaces_and_tabs_mixed(write):
+    assert (
+        load(write("1 2.5\n  3   4.5\n 7\t1\n")).digest
+        == Instance.from_data([[1, 2.5], [3, 4.5], [7, 1]]).digest
+    )
 
 
 def test_one_column(write):
