@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from certpca.arrays import Floats
 from certpca.atomic import PathLike
 from certpca.errors import InputError
 from certpca.instance import Instance
@@ -49,10 +50,15 @@ def load(
         instance = _instance(table, standardize, transpose)
     notes = (*table.notes, *instance.source.notes)
     instance.source = replace(instance.source, transpose=transpose, key=table.key, notes=notes)
-    truth = table.truth
-    if truth is not None and truth.dtype.kind == "f" and truth.ndim in (1, 2) and len(truth) == instance.d:
-        instance.truth = truth.astype(np.float64).reshape(instance.d, -1)
+    instance.truth = _planted(table.truth, instance.d)
     return instance
+
+
+def _planted(truth: Floats | None, d: int) -> Floats | None:
+    """A generated file's components. An array that merely has their key is ignored."""
+    if truth is None or truth.dtype.kind != "f" or truth.ndim not in (1, 2) or len(truth) != d:
+        return None
+    return truth.astype(np.float64).reshape(d, -1) if truth.any() and np.isfinite(truth).all() else None
 
 
 def _instance(table: Table, standardize: bool, transpose: bool) -> Instance:

@@ -118,6 +118,12 @@ def test_the_key_says_matrix_or_data(frame, tmp_path):
     assert np.array_equal(load(path, key="A").truth, np.eye(6, 2))
 
 
+@pytest.mark.parametrize("truth", [np.zeros(2), [np.nan, 1], np.ones(3), ["a", "b"]])
+def test_a_truth_that_is_no_component_is_ignored(truth, tmp_path):
+    np.savez(tmp_path / "a.npz", A=np.eye(2), truth=truth)
+    assert load(tmp_path / "a.npz").truth is None
+
+
 def test_sheets_and_layers_are_picked_by_key(frame, tmp_path):
     with pd.ExcelWriter(tmp_path / "a.xlsx", engine="openpyxl") as book:
         pd.DataFrame({"about": ["words"]}).to_excel(book, sheet_name="about", index=False)
