@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from certpca.audit import AuditResult, audit
 from certpca.certificate import Verdict, population_guarantee, verify
-from certpca.errors import InputError, SolverError
+from certpca.errors import InputError, SolverError, Unsaved
 from certpca.instance import Instance
 from certpca.io import load, load_result, save
 from certpca.path import PathResult, path
@@ -24,6 +24,7 @@ __all__ = [
     "Progress",
     "Result",
     "SolverError",
+    "Unsaved",
     "Verdict",
     "__version__",
     "audit",

@@ -7,13 +7,13 @@ import numpy as np
 
 from certpca.arrays import Floats, Indices
 from certpca.certificate import proven_value, relative_gap
-from certpca.errors import InputError
+from certpca.errors import InputError, Unsaved
 from certpca.instance import Instance, Problem
+from certpca.instance.problem import MAX_K
 from certpca.primal.solution import fit
 from certpca.result import Result
 from certpca.solve import solve
 
-MAX_SUPPORT = 5_000  # refitting decomposes a matrix of this order, outside the time limit
 _DEPENDENT = 1e-6  # singular values of the unit components below this are float32 rounding
 _ORTHOGONAL = 1e-5  # the largest cosine between components that count as orthogonal
 _TIE = 1e-10  # values this close, relative to their size, differ only in their rounding allowances
@@ -53,8 +53,8 @@ def audit(
     order = np.argsort(given.support)
     support, notes = given.support[order], list(given.notes)
     size = len(support)
-    if size > MAX_SUPPORT:
-        raise InputError(f"The solution uses {size:,} features, and an audit takes at most {MAX_SUPPORT:,}.")
+    if size > MAX_K:
+        raise InputError(f"The solution uses {size:,} features, and an audit takes at most {MAX_K:,}.")
     basis, orthogonal = (None, True) if given.loadings is None else _span(given.loadings[order], notes)
     k, r = _sizes(instance, size, None if basis is None else basis.shape[1], k, r, notes)
 
@@ -67,7 +67,11 @@ def audit(
         refitted = audited
 
     start = solve_keywords.pop("start", None)
-    best = solve(instance, k, r, start=support if start is None else start, **solve_keywords)
+    unsaved = None
+    try:
+        best = solve(instance, k, r, start=support if start is None else start, **solve_keywords)
+    except Unsaved as error:
+        best, unsaved = error.result, str(error)
     allowed = np.isin(best.include, support).all() and not np.isin(best.exclude, support).any()
     if not allowed:
         notes.append(
@@ -79,7 +83,7 @@ def audit(
     def names(indices: Indices) -> list[str]:
         return [instance.feature_names[i] for i in indices]
 
-    return AuditResult(
+    result = AuditResult(
         **{item.name: getattr(best, item.name) for item in fields(Result)},
         audited_value=audited,
         refitted_value=refitted,
@@ -93,6 +97,9 @@ def audit(
         orthogonal=orthogonal,
         audit_notes=notes,
     )
+    if unsaved:
+        raise Unsaved(unsaved, result)
+    return result
 
 
 def _tied(a: float, b: float) -> bool:

@@ -1,5 +1,7 @@
 """The failures that a user sees as one message."""
 
+from typing import Any
+
 
 class InputError(ValueError):
     """Bad input or usage. The command line exits with 2."""
@@ -7,3 +9,11 @@ class InputError(ValueError):
 
 class SolverError(RuntimeError):
     """An external solver failed, or returned something impossible. The command line exits with 1."""
+
+
+class Unsaved(InputError):
+    """The work is done, and is in `result`, but its certificate could not be written."""
+
+    def __init__(self, message: str, result: Any = None) -> None:
+        super().__init__(message)
+        self.result = result

@@ -17,9 +17,9 @@ from certpca import primal as methods
 from certpca.atomic import PathLike, check_writable
 from certpca.budget import Budget, available_cores
 from certpca.certificate import Writer, proven_value, relative_gap, writing
-from certpca.errors import InputError
+from certpca.errors import InputError, Unsaved
 from certpca.instance import Instance, Problem
-from certpca.instance.problem import Features
+from certpca.instance.problem import Features, feature_indices
 from certpca.instance.spectrum import leading_eigenpairs
 from certpca.primal.solution import Solution
 from certpca.result import Bound, Progress, Result, Status
@@ -61,29 +61,34 @@ def solve(
     `certificate` is a path to write, or True to keep the file's bytes in `result.certificate`.
     `progress` is called as the search goes, possibly from another thread.
     """
-    budget = checked_budget(gap, time_limit, threads, seed)
+    checked_budget(gap, time_limit, threads, seed)
     problem = Problem.of(instance, k, r, include, exclude)
     if primal != "portfolio":
         methods.check_method(primal, problem.r, primal_options)
     elif primal_options:
         raise InputError("The default portfolio takes no options. Name a method with --primal.")
-    compute = _bounding_method(bound, builder, solver, options, export, bool(certificate))
-    hint = None if start is None else Problem.of(instance, instance.d, 1, start).forced
+    compute = _bounding_method(problem, bound, builder, solver, options, export, bool(certificate))
+    hint = np.array(() if start is None else feature_indices(instance, start), dtype=np.intp)
     record = Record(certificate)
 
-    with working(budget), record.open() as writer:
+    budget = checked_budget(gap, time_limit, threads, seed)  # the clock starts once the method is loaded
+    done: list[Result] = []
+    with keeping(done), working(budget), record.open():
         named = None
         if primal == "portfolio":
             best = methods.portfolio(problem, budget, seed)
         else:
             best = named = methods.run_method(primal, problem, budget, seed, primal_options)
-        run = Run(problem, budget, best, gap, seed, writer, progress)
-        if hint is not None and len(hint):
+        run = Run(problem, budget, best, gap, seed, record.writer, progress)
+        if named and bound != "none":  # a good solution makes for a quick and tight bound
+            run.offer(methods.portfolio(problem, budget, seed))
+        if len(hint):
             run.offer(methods.improve(problem, methods.resize(problem, hint), budget))
         dense = dense_value(instance, problem.r, budget)
         found = compute(run)
-        result = conclude(run, named or run.best, found, dense, writer)
-    return replace(result, primal=primal, bound=bound, certificate=record.content, seconds=budget.elapsed)
+        done.append(replace(conclude(run, named or run.best, found, dense), primal=primal, bound=bound))
+        record.finish(problem, done[0])
+    return replace(done[0], certificate=record.content, seconds=budget.elapsed)
 
 
 def checked_budget(gap: float, time_limit: float | None, threads: int | None, seed: int) -> Budget:
@@ -107,14 +112,32 @@ def working(budget: Budget) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def keeping(done: list[Any]) -> Iterator[None]:
+    """Hand over the result in `done`, if there is one yet, with a failure to write its certificate."""
+    try:
+        yield
+    except InputError as error:
+        if done:
+            raise Unsaved(str(error), done[0]) from error
+        raise
+
+
 class Record:
     """Where a run's certificate goes: to a path, to memory (True), or nowhere."""
 
     def __init__(self, certificate: PathLike | bool | None) -> None:
         self._target = io.BytesIO() if certificate is True else certificate or None
+        self.writer: Writer | None = None
 
-    def open(self) -> Any:
-        return nullcontext() if self._target is None else writing(self._target)
+    @contextmanager
+    def open(self) -> Iterator[None]:
+        with nullcontext() if self._target is None else writing(self._target) as self.writer:
+            yield
+
+    def finish(self, problem: Problem, result: Result) -> None:
+        if self.writer and result.upper_bound is not None:
+            self.writer.finish(problem, result.support, result.loadings, result.value, result.upper_bound)
 
     @property
     def content(self) -> PathLike | bytes | None:
@@ -122,6 +145,7 @@ class Record:
 
 
 def _bounding_method(
+    problem: Problem,
     name: str,
     builder: str | None,
     solver: str | None,
@@ -151,6 +175,7 @@ def _bounding_method(
             f"The bound {name!r} rests on a solver's tolerance, so it has no certificate. "
             "These have one: search, diagonal, sdp, projector-sdp."
         )
+    relaxations.check(problem, choice, export)
     if export is not None:
         check_writable(export)
     return lambda run: relaxations.compute(run, choice, export)
@@ -163,10 +188,8 @@ def dense_value(instance: Instance, r: int, budget: Budget) -> float | None:
     return None if share.expired else float(values.sum())
 
 
-def conclude(
-    run: Run, solution: Solution, found: Bound, dense: float | None, writer: Writer | None
-) -> Result:
-    """The result of a default run that has ended, with the certificate completed."""
+def conclude(run: Run, solution: Solution, found: Bound, dense: float | None) -> Result:
+    """The result of a run that has ended, named as a default one."""
     problem, instance = run.problem, run.problem.instance
     value = proven_value(problem, solution.support, solution.loadings)
     upper_bound = found.upper_bound
@@ -176,8 +199,6 @@ def conclude(
         status = "optimal"
     if run.budget.interrupted:
         status = "interrupted"
-    if writer is not None and upper_bound is not None:
-        writer.finish(problem, solution.support, solution.loadings, value, upper_bound)
     trace = float(instance.diagonal.sum())
     left = max((node.size for node in run.proof.open.values()), default=problem.k)
     last = Progress(run.budget.elapsed, value, upper_bound, gap, left, found.nodes or 0)

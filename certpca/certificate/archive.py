@@ -40,10 +40,14 @@ Certificate = PathLike | bytes
 
 
 class Writer:
-    """Streams a proof's steps into an archive. `finish` adds the claim."""
+    """Streams a proof's steps into an archive. `finish` adds the claim.
+
+    A write that fails is reported by `finish`, so that a full disk costs the certificate but not the solve.
+    """
 
     def __init__(self, archive: zipfile.ZipFile, steps: IO[bytes]) -> None:
         self._archive, self._steps = archive, steps
+        self._failure: OSError | None = None
 
     def step(self, step: dict[str, Any], multipliers: Multipliers | None = None) -> None:
         arrays = []
@@ -56,9 +60,17 @@ class Writer:
                     arrays.append(np.ascontiguousarray(numbers, f"<f{numbers.itemsize}"))
                     step["arrays"].append([name, arrays[-1].dtype.str, numbers.shape])
         heading = json.dumps(step, separators=(",", ":"), allow_nan=False).encode()
-        self._steps.write(b"".join([len(heading).to_bytes(4, "little"), heading, *(a.data for a in arrays)]))
+        try:
+            if self._failure is None:
+                self._steps.write(
+                    b"".join([len(heading).to_bytes(4, "little"), heading, *(a.data for a in arrays)])
+                )
+        except OSError as error:
+            self._failure = error
 
     def finish(self, problem: Problem, support: Indices, V: Floats, value: float, upper_bound: float) -> None:
+        if self._failure:
+            raise self._failure
         source = problem.instance.source
         claim = {
             "format": "certpca-certificate",

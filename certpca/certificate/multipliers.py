@@ -32,7 +32,8 @@ class Explicit:
         """From the positive parts of Y and Z, with B = |R + W - W'|; in float64 if `exact`, else float32."""
         unit = float(max(np.abs(Y).max(), np.abs(Z).max(), np.abs(W).max())) or 1.0
         arrays = _positive_factor(Y / unit), _positive_factor(Z / unit), upper_entries(W - W.T) / unit
-        return Explicit(float(t), unit, *(a.astype(np.float64 if exact else np.float32) for a in arrays))
+        dtype: type[np.floating] = np.float64 if exact else np.float32
+        return Explicit(float(t), unit, *(array.astype(dtype) for array in arrays))
 
 
 @dataclass(frozen=True, eq=False)

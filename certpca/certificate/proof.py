@@ -14,6 +14,7 @@ from certpca.budget import Budget
 from certpca.certificate.inequality import scores
 from certpca.certificate.multipliers import Implicit, Multipliers, Rejected
 from certpca.certificate.semidefinite import is_semidefinite
+from certpca.certificate.twins import swap_losses
 from certpca.instance import Problem
 from certpca.instance.rounding import gamma
 
@@ -27,12 +28,17 @@ class Recorder(Protocol):
 
 @dataclass(eq=False)
 class Node:
-    """The supports that hold all of `forced` and take the rest from `free`. None is worth over `bound`."""
+    """The supports that hold all of `forced` and take the rest from `free`.
+
+    It also answers for supports that swapping twins turns into these, at a loss of at most `excess`.
+    None of them all is worth more than `bound`.
+    """
 
     id: int
     forced: Indices
     free: Indices
     bound: float
+    excess: float = 0.0
     closed: bool = False
 
     @property
@@ -55,16 +61,20 @@ class Evaluation:
     if_out: Floats
 
     @staticmethod
-    def of(c: Floats, fixed: int, k: int, r: int, t: float, margin: float = 1) -> Evaluation:
+    def of(
+        c: Floats, fixed: int, k: int, r: int, t: float, margin: float = 1, excess: float = 0
+    ) -> Evaluation:
         """From scores c >= 0, of which the first `fixed` are the forced features'."""
         m, free = k - fixed, c[fixed:]
         ranked = np.sort(free)[::-1]
-        total = c[:fixed].sum() + ranked[:m].sum()
+        total = c[:fixed].sum() + ranked[:m].sum() + excess
         bound = float(r * t + total + margin * gamma(k + 8) * (r * abs(t) + 2 * total))
         if not m:
             return Evaluation(c, bound, free, free)
         last, runner_up = ranked[m - 1], ranked[m]
-        return Evaluation(c, bound, bound - np.maximum(last - free, 0), bound - np.maximum(free - runner_up, 0))
+        return Evaluation(
+            c, bound, bound - np.maximum(last - free, 0), bound - np.maximum(free - runner_up, 0)
+        )
 
 
 class Proof:
@@ -116,7 +126,9 @@ class Proof:
             and not self.prove_shift(multipliers.sigma)
         ):
             raise Rejected("A + sigma I could not be proved positive semidefinite.")
-        return Evaluation.of(c, len(node.forced), problem.k, problem.r, multipliers.t, self.margin)
+        return Evaluation.of(
+            c, len(node.forced), problem.k, problem.r, multipliers.t, self.margin, node.excess
+        )
 
     def tighten(self, node: Node, multipliers: Multipliers, cutoff: float = -math.inf) -> Evaluation:
         """Lower the node's bound, and discard each part of it that is worth at most `cutoff`."""
@@ -153,18 +165,32 @@ class Proof:
             self._discarded = max(self._discarded, node.bound)
             self._remove(node)
 
-    def branch(self, node: Node, feature: int) -> tuple[Node, Node]:
-        """Replace the node by its supports with the feature and those without it, numbered in that order."""
-        rest = node.free[~_mask(node.free, np.array([feature]))]
+    def branch(self, node: Node, feature: int, twins: Indices) -> list[Node]:
+        """Replace the node by its supports with the feature and, if any, those with neither it nor a twin.
+
+        The first child answers for the supports that have a twin but not the feature.
+        """
+        gone = _mask(node.free, np.append(twins, feature))
+        excess = node.excess
+        if len(twins):
+            excess += swap_losses(self.problem, node.features, feature, twins, self.margin).max()
+            excess *= 1 + gamma(4)
         with self._lock:
             if self.open_size > MAX_OPEN:
                 raise Rejected("The tree has more open nodes than the limit allows.")
             if self.recorder:
-                self.recorder.step({"step": "branch", "node": node.id, "feature": int(feature)})
-            inside = self._add(np.append(node.forced, feature), rest, node.bound)
-            outside = self._add(node.forced, rest, node.bound)
+                self.recorder.step(
+                    {"step": "branch", "node": node.id, "feature": int(feature), "twins": twins.tolist()}
+                )
+            children = [
+                self._add(
+                    np.append(node.forced, feature), node.free[node.free != feature], node.bound, excess
+                )
+            ]
+            if node.size - len(twins) > self.problem.k:
+                children.append(self._add(node.forced, node.free[~gone], node.bound, node.excess))
             self._remove(node)
-        return inside, outside
+        return children
 
     def _settled(self, forced: Indices, free: Indices) -> tuple[Indices, Indices]:
         """The same supports, with no free feature left if there is only one."""
@@ -175,8 +201,8 @@ class Proof:
             forced = np.concatenate([forced, free])
         return np.sort(forced), free[:0].copy() if len(forced) == k else free
 
-    def _add(self, forced: Indices, free: Indices, bound: float) -> Node:
-        node = self.open[self.node_count] = Node(self.node_count, *self._settled(forced, free), bound)
+    def _add(self, forced: Indices, free: Indices, bound: float, excess: float = 0.0) -> Node:
+        node = self.open[self.node_count] = Node(self.node_count, *self._settled(forced, free), bound, excess)
         self.node_count += 1
         self.open_size += node.size + 100
         return node

@@ -80,7 +80,7 @@ def _replay(instance: Instance, certificate: Certificate) -> Verdict:
                 node, proof.evaluate(node, multipliers), integers(step["drop"]), integers(step["keep"])
             )
         elif step["step"] == "branch":
-            proof.branch(node, integers([step["feature"]])[0])
+            proof.branch(node, integers([step["feature"]])[0], integers(step["twins"]))
         elif step["step"] == "close":
             proof.close(node)
         else:

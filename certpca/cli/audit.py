@@ -6,7 +6,6 @@ import click
 
 from certpca.cli import options as shared
 from certpca.cli.job import Job
-from certpca.report.live import live_line
 
 
 @click.command(short_help="Prove how much another tool's solution could be losing.")
@@ -30,7 +29,7 @@ def audit(solution: str, k: int | None, r: int | None, **flags: Any) -> None:
     from certpca.audit import audit
 
     job = Job(**flags)
-    with live_line() as line:
+    with job.solving() as line:
         instance = job.load(solution=solution)
         line.begin()
         result = audit(instance, solution, k, r, **job.keywords(instance), progress=line.update)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,7 +16,8 @@ import click
 from certpca.atomic import check_writable
 from certpca.budget import Budget
 from certpca.cli.exits import BAD_INPUT, INTERRUPTED, complain, printing
-from certpca.errors import InputError
+from certpca.errors import InputError, Unsaved
+from certpca.report.live import Line, live_line
 
 if TYPE_CHECKING:
     from certpca.instance import Instance
@@ -109,7 +111,17 @@ class Job:
             "certificate": self.certificate,
         }
 
-    def deliver(self, result: Reportable) -> NoReturn:
+    @contextmanager
+    def solving(self) -> Iterator[Line]:
+        """Show the live line. A result whose certificate could not be written is delivered all the same."""
+        try:
+            with live_line() as line:
+                yield line
+        except Unsaved as error:
+            complain(str(error))
+            self.deliver(error.result, certified=False)
+
+    def deliver(self, result: Reportable, certified: bool = True) -> NoReturn:
         """Print, save and exit. No output's failure costs another, and Ctrl-C waits until all are done."""
         patience = Budget()
         with patience.catching_interrupt():
@@ -117,7 +129,7 @@ class Job:
                 with printing():
                     self._print(result)
             finally:
-                saved = self._save(result)
+                saved = self._save(result) and certified
         parts = getattr(result, "results", [result])
         interrupted = patience.interrupted or any(part.status == "interrupted" for part in parts)
         click.get_current_context().exit(BAD_INPUT if not saved else INTERRUPTED if interrupted else 0)

@@ -7,7 +7,6 @@ import click
 
 from certpca.cli import options as shared
 from certpca.cli.job import Job
-from certpca.report.live import live_line
 
 _RANGE = re.compile(r"(\d{1,9})(?::(\d{1,9})(?::([1-9]\d{0,8}))?)?")
 
@@ -51,7 +50,7 @@ def path(ranges: list[range], r: int, **flags: Any) -> None:
     from certpca.path import path
 
     job = Job(**flags)
-    with live_line() as line:
+    with job.solving() as line:
         instance = job.load()
         keywords = job.keywords(instance)
         # The largest k is checked first, so that a mistyped range is never spelled out.

@@ -6,7 +6,6 @@ import click
 
 from certpca.cli import options as shared
 from certpca.cli.job import Job
-from certpca.report.live import live_line
 
 
 @click.command(short_help="Choose k features, and prove how far from the best they can be.")
@@ -39,7 +38,7 @@ def solve(k: int, r: int, **flags: Any) -> None:
     names = "primal", "primal_options", "bound", "builder", "solver", "options", "export"
     method = {name: flags.pop(name) for name in names}
     job = Job(**flags)
-    with live_line() as line:
+    with job.solving() as line:
         instance = job.load(export=method["export"])
         line.begin()
         result = solve(instance, k, r, **job.keywords(instance), **method, progress=line.update)

@@ -14,6 +14,9 @@ from certpca.instance.base import Instance
 
 Features = Iterable[int | str] | int | str
 
+# A support's block is decomposed whole, which takes some seconds at this order.
+MAX_K = 4000
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -36,13 +39,15 @@ class Problem:
         for name, number in ("k", k), ("r", r):
             if isinstance(number, bool) or not isinstance(number, int | np.integer):
                 raise InputError(f"{name} must be a whole number, not {number!r}.")
-        inside, outside = _indices(instance, include), _indices(instance, exclude)
+        inside, outside = feature_indices(instance, include), feature_indices(instance, exclude)
         if both := set(inside) & set(outside):
             raise InputError(f"Feature {instance.feature_names[min(both)]!r} is both included and excluded.")
         available = instance.d - len(outside)
         if not 1 <= k <= available:
             which = "features not excluded" if outside else "features"
             raise InputError(f"k = {k} is out of range: use 1 to {available}, the number of {which}.")
+        if k > MAX_K:
+            raise InputError(f"k = {k} is past the limit of {MAX_K:,} chosen features.")
         if not 1 <= r <= k:
             raise InputError(f"r = {r} is out of range: use 1 to k = {k}.")
         if len(inside) > k:
@@ -60,6 +65,7 @@ class Problem:
         return np.delete(np.arange(self.instance.d), np.array(self.include + self.exclude, dtype=np.intp))
 
 
-def _indices(instance: Instance, features: Features) -> tuple[int, ...]:
+def feature_indices(instance: Instance, features: Features) -> tuple[int, ...]:
+    """The sorted, distinct indices of features given by name or index."""
     listed = features if isinstance(features, Iterable) and not isinstance(features, str) else [features]
     return tuple(sorted({instance.index_of(feature) for feature in listed}))

@@ -20,7 +20,7 @@ def leading_eigenpairs(instance: Instance, count: int, budget: Budget) -> tuple[
     if d <= max(_DIRECT_ORDER, 4 * width):
         values, vectors = np.linalg.eigh(instance.dense())
         return values[::-1][:count], vectors[:, ::-1][:, :count]
-    block = np.random.default_rng(0).standard_normal((d, width))
+    block: Floats = np.random.default_rng(0).standard_normal((d, width))
     basis, projected, total = np.empty((d, 0)), np.empty((0, 0)), -np.inf
     for _ in range(min(_MAX_BLOCKS, d // width)):
         for _ in range(2):  # once is not enough where the block lies almost in the basis

@@ -5,9 +5,11 @@ import math
 import numpy as np
 
 from certpca.arrays import Floats
-from certpca.certificate import Explicit, Node, Proof
+from certpca.certificate import Evaluation, Explicit, Node
 from certpca.certificate.semidefinite import rounding_shift
 from certpca.instance import Problem
+from certpca.run import Run
+from certpca.search.settings import BRANCHING
 
 _CHOLESKY_SPEED = 2e10  # operations a second that a plain machine reaches
 
@@ -21,14 +23,21 @@ def spectral(problem: Problem, node: Node) -> Explicit:
     return Explicit(t, unit, vectors[:, -r:], vectors[:, :-r], np.zeros(math.comb(node.size, 2), np.float32))
 
 
-def semidefinite_shift(proof: Proof, scale: float) -> float | None:
-    """A sigma, small beside `scale`, that is proved to make A + sigma I semidefinite; or None."""
-    instance, features = proof.problem.instance, proof.root.features
-    if instance.semidefinite:
+def diagonal_shift(run: Run) -> float | None:
+    """A small sigma proved to make A + sigma I semidefinite, for the diagonal bound; None if not worth it."""
+    proof, problem, root = run.proof, run.problem, run.proof.root
+    if problem.instance.semidefinite:
         return 0.0
-    if len(features) ** 3 / 3 > _CHOLESKY_SPEED * max(0.2, 0.2 * proof.budget.remaining):
-        return None
-    least = 2 * proof.margin * rounding_shift(instance, features)
+    if root.size > BRANCHING.cheap_shift:
+        variances = problem.instance.diagonal[root.features].clip(0)
+        hoped = Evaluation.of(variances, len(root.forced), problem.k, problem.r, 0.0)
+        slow = root.size**3 / 3 > _CHOLESKY_SPEED * 0.2 * run.budget.remaining
+        if slow or not len(root.free) or np.mean(hoped.if_in <= run.cutoff) < 0.5:
+            return None
+    least, scale = (
+        2 * proof.margin * rounding_shift(problem.instance, root.features),
+        abs(run.value) / problem.k,
+    )
     # The larger shifts serve a semidefinite matrix that was saved in float32, or with few digits.
     return next(filter(proof.prove_shift, (least, least + 1e-5 * scale, least + 1e-2 * scale)), None)
 

@@ -33,7 +33,9 @@ def _classes(x: Floats, low: np.float32, high: np.float32) -> tuple[float, float
 
 
 @inner
-def _multiplier(x: Floats, m: int, base: float, s: float, eta: float, high: float) -> tuple[float, float, float]:
+def _multiplier(
+    x: Floats, m: int, base: float, s: float, eta: float, high: float
+) -> tuple[float, float, float]:
     """(eta, high, N), by Newton steps inside brackets, from the last projection's eta and level."""
     eta_low, eta_high, N = 0.0, 1.0, np.sqrt(base)
     for _ in range(30):
@@ -75,7 +77,9 @@ def _multiplier(x: Floats, m: int, base: float, s: float, eta: float, high: floa
 
 
 @inner
-def project_row(x: Floats, out: Floats, fixed: int, m: int, s: float, v: float, warm: Floats) -> tuple[float, float]:
+def project_row(
+    x: Floats, out: Floats, fixed: int, m: int, s: float, v: float, warm: Floats
+) -> tuple[float, float]:
     """Write the projected x to `out` and return (s, v). `warm` carries (eta, high) between calls."""
     base = v * v
     for j in range(fixed):

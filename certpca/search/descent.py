@@ -42,7 +42,10 @@ def _pairs(A: Floats, x: Floats, tau: Floats, ends: Indices, entries: Floats) ->
     return count
 
 
-@kernel("void(f4[:, ::1], f8[::1], i8, i8, i8, f8, f4[:, ::1], f4[:, :, ::1], f4[:, ::1], i4[:, ::1], f4[::1], f8[:, ::1], f8[::1])")
+@kernel(
+    "void(f4[:, ::1], f8[::1], i8, i8, i8, f8, f4[:, ::1], f4[:, :, ::1], f4[:, ::1],"
+    " i4[:, ::1], f4[::1], f8[:, ::1], f8[::1])"
+)
 def descend(
     A: Floats,
     offset: Floats,
@@ -60,9 +63,8 @@ def descend(
 ) -> None:
     """Take a step for each row of `schedule`: (rate, temperature, step number).
 
-    Each score has the weight `floor` on top of its soft place among the best, which lowers the weak ones too.
-
-    `offset` is added to the scores. `c` ends as the scores before the last step, followed by the level that k of them pass.
+    Each score has the weight `floor` on top of its soft place among the best, to lower the weak ones too.
+    `offset` is added to the scores. `c` ends as the scores before the last step, then the k-th largest.
     """
     n, rank = len(A), x.shape[1] // 2 - 1
     at_tau, at_w = 2 * rank, 2 * rank + 1
@@ -98,7 +100,9 @@ def descend(
             total = slope = 0.0
             for i in range(n):
                 scaled = (c[n] - c[i]) / temperature
-                pull[i] = 1.0 if i < fixed or scaled < -16 else 0.0 if scaled > 16 else 1 / (1 + np.exp(scaled))
+                pull[i] = (
+                    1.0 if i < fixed or scaled < -16 else 0.0 if scaled > 16 else 1 / (1 + np.exp(scaled))
+                )
                 total += pull[i]
                 slope += pull[i] * (1 - pull[i])
             if abs(total - wanted) < 0.01:

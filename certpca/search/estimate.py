@@ -21,18 +21,18 @@ def top_sum(x: Floats, m: int, level: float) -> tuple[float, float]:
             excess += x[j] - h if x[j] > h else np.float32(0)
         total = m * np.float64(h) + excess
         if count > m:
-            low, low_count = h, count
+            low, low_count = np.float64(h), np.float64(count)
         else:
-            high, high_count = h, count
+            high, high_count = np.float64(h), np.float64(count)
         if abs(count - m) * (high - low) <= 1e-6 * total + 1e-20:
             break
         if high == 1e30:
-            h = np.float32(max(h * (1.2 + attempt), 1e-10))
+            h = np.float32(h * (1.2 + attempt) + 1e-10)
         elif low == 0:
             h = np.float32(h / (1.2 + attempt))
         else:
             h = np.float32(low + (high - low) * (0.2 + 0.6 * (low_count - m) / (low_count - high_count)))
-    return total, h
+    return total, np.float64(h)
 
 
 @kernel("f8(f4[:, ::1], i8, i8, i8, f4[:, :, :, ::1], f4[:, ::1], f8[::1], f8, f8[::1])")

@@ -7,8 +7,7 @@ import numpy as np
 from certpca.arrays import Floats, Indices
 from certpca.budget import Budget
 from certpca.certificate import Implicit, Node
-from certpca.certificate.proof import Evaluation
-from certpca.instance import Instance, Problem
+from certpca.instance import Problem
 from certpca.search.closed_forms import leading_factor
 from certpca.search.descent import descend
 from certpca.search.relaxation import Relaxation
@@ -21,7 +20,7 @@ _PAIRS = 20_000_000  # visited by the descent between looks at the clock
 def by_descent(problem: Problem, node: Node, value: float, budget: Budget) -> tuple[Implicit, Floats]:
     """Multipliers of low rank for the node, and about their scores."""
     instance, k, features, n, rank = problem.instance, problem.k, node.features, node.size, DESCENT.rank
-    unit = max(value, float(instance.magnitude[features].max())) / k
+    unit = max(value, float(instance.magnitude[features].max())) / k or 1.0
     A = np.empty((n, n), np.float32)
     for top in range(0, n, _ROWS):
         budget.check()
@@ -43,10 +42,14 @@ def by_descent(problem: Problem, node: Node, value: float, budget: Budget) -> tu
 
 def from_relaxation(relaxation: Relaxation, node: Node, budget: Budget) -> tuple[Implicit, Floats]:
     """Stage 2's Y, Z and t for the node, with thresholds and weights that split the pairs nearly as well."""
-    problem, explicit, n = relaxation.frame.problem, relaxation.multipliers(), node.size
+    problem, explicit, n = relaxation.problem, relaxation.multipliers(), node.size
     L, M = explicit.L, explicit.M
     Y = L @ L.T
-    R = (problem.instance.block(node.features, node.features) / explicit.unit).astype(np.float32) - Y + M @ M.T
+    R = (
+        (problem.instance.block(node.features, node.features) / explicit.unit).astype(np.float32)
+        - Y
+        + M @ M.T
+    )
     x, rates = np.zeros((2, n + 1, 4), np.float32)
     x[n, 0] = explicit.t / explicit.unit
     pairs = np.abs(R - np.diag(R.diagonal()))
@@ -56,9 +59,11 @@ def from_relaxation(relaxation: Relaxation, node: Node, budget: Budget) -> tuple
     return _implicit(x, explicit.unit, L, M), scores * explicit.unit
 
 
-def _descend(problem: Problem, node: Node, A: Floats, offset: Floats, x: Floats, rates: Floats, budget: Budget) -> Floats:
+def _descend(
+    problem: Problem, node: Node, A: Floats, offset: Floats, x: Floats, rates: Floats, budget: Budget
+) -> Floats:
     """Run the whole schedule on `x`, in place, and return its scores."""
-    n, k, steps = node.size, problem.k, DESCENT.steps
+    n, k, steps, floor = node.size, problem.k, DESCENT.steps, DESCENT.outsider / node.size
     rates[:n, -2:] = DESCENT.tau_rate, DESCENT.w_rate
     schedule = np.empty((steps, 3))
     schedule[:, 0] = np.append(np.geomspace(*DESCENT.rates, steps - 1), 0)  # the last scores are those of x
@@ -69,9 +74,7 @@ def _descend(problem: Problem, node: Node, A: Floats, offset: Floats, x: Floats,
     ends, entries = np.empty((capacity, 2), np.int32), np.empty(capacity, np.float32)
     for part in np.array_split(schedule, min(steps, 1 + steps * n * n // _PAIRS)):
         budget.check()
-        descend(
-            A, offset, len(node.forced), k, problem.r, DESCENT.outsider / n, x, moments, rates, ends, entries, part, c
-        )  # fmt: skip
+        descend(A, offset, len(node.forced), k, problem.r, floor, x, moments, rates, ends, entries, part, c)
     return c[:n]
 
 
@@ -81,7 +84,13 @@ def _implicit(x: Floats, unit: float, L: Floats, M: Floats) -> Implicit:
 
 
 def extended(
-    problem: Problem, features: Indices, inside: Indices, own: Implicit, scores: Floats, room: float, budget: Budget
+    problem: Problem,
+    features: Indices,
+    inside: Indices,
+    own: Implicit,
+    scores: Floats,
+    slack: float,
+    budget: Budget,
 ) -> tuple[Implicit, Floats]:
     """Multipliers for all the features, from `own` for those at the places `inside`, and about their scores.
 
@@ -95,14 +104,15 @@ def extended(
     known = np.hstack([own.L, -own.M])
     chosen = scores >= np.sort(scores)[-k]
     weighted = known.T * np.where(chosen, 1.0, EXTENSION.rest * k / size)
-    ridge = np.where(np.arange(known.shape[1]) < rank, *EXTENSION.ridge) * max(own.t / own.unit, 0.1)
+    penalties = EXTENSION.ridge if own.M.shape[1] <= DESCENT.rank else EXTENSION.full_ridge
+    ridge = np.repeat(penalties, (rank, own.M.shape[1])) * max(own.t / own.unit, 0.1)
     regression = np.linalg.solve(weighted @ known + np.diag(ridge), weighted).T.astype(np.float32)
 
     factors, tau, c = np.empty((n, known.shape[1]), np.float32), np.empty(n, np.float32), np.empty(n)
     w = np.full(n, 1e20, np.float32)
     factors[inside], tau[inside], w[inside], c[inside] = np.hstack([own.L, own.M]), own.tau, own.w, scores
     outside = np.delete(np.arange(n), inside)
-    for rows in np.array_split(outside, 1 + n * size // _ROWS**2):
+    for rows in np.array_split(outside, min(len(outside), 1 + n * size // _ROWS**2)):
         budget.check()
         R = (instance.block(features[rows], features[inside]) / own.unit).astype(np.float32)
         factors[rows] = fitted = R @ regression
@@ -111,9 +121,12 @@ def extended(
         Y, Z = (fitted[:, :rank] ** 2).sum(axis=1), (fitted[:, rank:] ** 2).sum(axis=1)
         u = (instance.diagonal[features[rows]] - own.t) / own.unit - Y + Z
         # A higher threshold hides more of the unseen pairs. phi(u, b) = y at b^2 = 4 y (y - u).
-        y = np.maximum(room / own.unit - Y, 1e-3)
+        y = np.maximum(slack / own.unit - Y, 1e-3)
         affordable = np.sqrt(4 * y * (y - np.minimum(u, 0)) / max(k - 1, 1))
-        tau[rows] = np.maximum(EXTENSION.caution * burdens[:, 0], np.maximum(EXTENSION.spend * affordable, EXTENSION.spend2*affordable-burdens.max(axis=1)))
+        spent = np.maximum(
+            EXTENSION.spend[0] * affordable, EXTENSION.spend[1] * affordable - burdens.max(axis=1)
+        )
+        tau[rows] = np.maximum(EXTENSION.caution * burdens[:, 0], spent)
         b2 = (np.maximum(burdens[:, 1:], tau[rows, None]) ** 2).sum(axis=1)
         c[rows] = (Y + (u + np.sqrt(u * u + b2)) / 2) * own.unit
     return replace(own, L=factors[:, :rank], M=factors[:, rank:], D=np.zeros_like(w), tau=tau, w=w), c

@@ -6,7 +6,7 @@ from typing import Any
 import numba
 
 # No bound rests on a kernel, so they may reorder sums. NaN and infinity keep their meaning.
-_OPTIONS = {
+_OPTIONS: dict[str, Any] = {
     "nogil": True,
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
@@ -28,4 +28,4 @@ def kernel(signature: str) -> Callable[[Callable[..., Any]], Any]:
 
 def inner(function: Callable[..., Any]) -> Any:
     """A part of a kernel, compiled and cached with it."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})(function)

@@ -4,65 +4,83 @@ The multipliers are fitted on a working set of the most promising features and e
 is first by descent, which is quick; then, if that drops too little, by stage 2, which is tight.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from certpca.arrays import Floats, Indices, largest
-from certpca.certificate import Node
-from certpca.certificate.proof import Evaluation
+from certpca.certificate import Evaluation, Node
 from certpca.search import implicit
 from certpca.search.relaxation import Relaxation, Start
-from certpca.search.settings import SCREENING, LOG
+from certpca.search.settings import SCREENING
 from certpca.search.task import Task
+
+
+@dataclass(frozen=True)
+class _Round:
+    slack: float  # the score below which a feature can go, over the score that it takes to be chosen
+    spoilers: Indices  # the features that a larger working set should hold; none if it would not help
+    merit: Floats  # of branching on each of the problem's features
 
 
 def screen(task: Task) -> int | None:
     """Shrink the node. Returns None if it is closed or fit for stage 2, or else a feature to branch on."""
-    node, problem, budget = task.node, task.run.problem, task.run.budget
-    k, r = problem.k, problem.r
-    enough = max(SCREENING.enough, SCREENING.per_k * k)
-    width, tight = max(SCREENING.width, SCREENING.per_k * k), False
-    priority = _promise(task) if node.size > enough else np.empty(0)
+    node, k = task.node, task.run.problem.k
+    enough = min(max(SCREENING.enough, SCREENING.per_k * k), SCREENING.limit)
+    if node.size <= enough:
+        return None
+    width = max(min(max(SCREENING.width, SCREENING.per_k * k), SCREENING.widest), 2 * k)
+    tight, priority = False, _promise(task)
     while not node.closed and len(node.free) and node.size > enough:
-        features, fixed, before = node.features, len(node.forced), node.size
-        size = before if 1.3 * width > before else width
-        inside = np.concatenate([np.arange(fixed), fixed + np.sort(largest(priority[node.free], size - fixed))])
-        sample = Node(-1, node.forced, features[inside[fixed:]], node.bound)
-        if tight:
-            relaxation = _relaxed(task, sample)
-            multipliers, scores = implicit.from_relaxation(relaxation, sample, budget)
-            LOG('   admm',relaxation.estimate().bound/task.best.value-1)
-        else:
-            multipliers, scores = implicit.by_descent(problem, sample, task.best.value, budget)
-        own = Evaluation.of(scores, fixed, k, r, multipliers.t).bound
-        level = float(np.sort(scores[fixed:])[fixed - k])
-        room = level - max(own - task.cutoff, 0)  # a feature that scores less can go
-
-        spoiled = False
-        if room > 0 or node.bound - own > SCREENING.worth * (node.bound - task.cutoff):
-            multipliers, scores = implicit.extended(problem, features, inside, multipliers, scores, room, budget)
-            tolerated = own + max(SCREENING.spoil * room, 0.3 * (own - task.cutoff))
-            widest = size >= min(before, SCREENING.widest_tight if tight else SCREENING.widest)
-            bound = Evaluation.of(scores, fixed, k, r, multipliers.t).bound
-            if widest or bound <= tolerated:
-                found = task.tighten(multipliers)
-                bound, scores = found.bound, found.scores
-            spoiled = not widest and (bound > tolerated or room > SCREENING.roomy * level)
-        LOG('screen',node.id,before,size,tight,'->',node.size,'room %.2f'%(room/level),'gap %.4f'%(own/task.best.value-1),(scores>level).sum(),budget.elapsed)
-        if node.size <= SCREENING.progress * before:
+        before = node.size
+        last = _round(task, priority, before if 1.3 * width > before else width, tight)
+        if node.closed or not len(node.free) or node.size <= SCREENING.progress * before:
             continue
-        if spoiled:  # the outsiders that score the most join the working set
-            width = int(min(SCREENING.growth * size, 1.5 * size + 2 * np.count_nonzero(scores > level)))
-            scores[inside] = np.inf
-            priority[features[largest(scores, min(width, before))]] += priority.max()
+        if len(last.spoilers):
+            width = len(last.spoilers)
+            priority[last.spoilers] += priority.max() - priority.min()
         elif node.size <= max(SCREENING.direct, enough):
             break
-        elif not tight:
-            tight, width = True, min(width, max(SCREENING.tight_width, 3 * k))
-        elif room > SCREENING.promising * level and node.size <= SCREENING.limit:
+        elif not tight and 1.5 * k <= SCREENING.tight_widest:
+            tight, width = True, min(max(SCREENING.tight_width, 3 * k), SCREENING.tight_widest)
+        elif last.slack > SCREENING.promising and node.size <= SCREENING.limit:
             break
-        elif (merit := np.isin(sample.free, node.free) * (1e-9 + relaxation.merit())).any():
-            return int(sample.free[merit.argmax()])
+        else:
+            return int(node.free[last.merit[node.free].argmax()])
     return None
+
+
+def _round(task: Task, priority: Floats, size: int, tight: bool) -> _Round:
+    """Fit multipliers on the `size` features of highest priority, and use them if they look good enough."""
+    node, problem, budget = task.node, task.run.problem, task.run.budget
+    features, fixed, k = node.features, len(node.forced), problem.k
+    inside = np.concatenate([np.arange(fixed), fixed + np.sort(largest(priority[node.free], size - fixed))])
+    sample = Node(-1, node.forced, features[inside[fixed:]], node.bound)
+    merit = np.zeros(problem.instance.d)
+    if tight:
+        relaxation = _relaxed(task, sample)
+        multipliers, scores = implicit.from_relaxation(relaxation, sample, budget)
+        merit[sample.free] = relaxation.merit()
+    else:
+        multipliers, scores = implicit.by_descent(problem, sample, task.best.value, budget)
+        merit[sample.free] = scores[fixed:]
+
+    own = Evaluation.of(scores, fixed, k, problem.r, multipliers.t).bound
+    level, excess = float(np.sort(scores[fixed:])[fixed - k]) or 1e-300, max(own - task.cutoff, 0)
+    slack, spoilers = level - excess, features[:0]
+    if slack > 0 or node.bound - own > SCREENING.worth * (node.bound - task.cutoff):
+        multipliers, scores = implicit.extended(problem, features, inside, multipliers, scores, slack, budget)
+        tolerated = own + SCREENING.spoil * max(slack, excess)
+        widest = min(len(features), SCREENING.tight_widest if tight else SCREENING.widest)
+        bound = Evaluation.of(scores, fixed, k, problem.r, multipliers.t).bound
+        if size >= widest or bound <= tolerated:
+            found = task.tighten(multipliers)
+            bound, scores = found.bound, found.scores
+        if size < widest and (bound > tolerated or slack > SCREENING.roomy * level):
+            wider = min(widest, SCREENING.growth * size, 3 * size // 2 + 2 * int((scores > level).sum()))
+            scores[inside] = np.inf
+            spoilers = features[largest(scores, wider)]
+    return _Round(slack / level, spoilers, merit)
 
 
 def _promise(task: Task) -> Floats:
@@ -75,10 +93,10 @@ def _promise(task: Task) -> Floats:
 
 
 def _relaxed(task: Task, sample: Node) -> Relaxation:
-    """Stage 2 on the working set, until it stalls."""
-    relaxation, bounds = Relaxation(Start.cold(task.run.problem, sample, task.best), sample), [sample.bound]
-    while len(bounds) <= SCREENING.tight_batches and bounds[-1] > task.cutoff:
-        relaxation.advance(min(bounds) - task.cutoff, task.run.budget)
-        bounds.append(relaxation.estimate().bound)
-    task.round(relaxation, bounds[-1])
+    """Stage 2 on the working set, for a few batches."""
+    problem, bound = task.run.problem, sample.bound
+    relaxation = Relaxation(problem, sample, Start.cold(problem, sample, task.best))
+    for _ in range(SCREENING.tight_batches):
+        bound = min(bound, relaxation.advance(bound - task.cutoff, task.run.budget).bound)
+    task.round(relaxation, bound)
     return relaxation

@@ -1,96 +1,94 @@
-import os, json, collections
+"""The tuning constants of each stage. They decide how fast a bound falls, never whether it holds.
+
+Scores are measured in value / k. "Room" is how far a bound still has to fall.
+"""
+
 from dataclasses import dataclass
-LOG = print if os.environ.get("LOG") else lambda *a: None
-STATS = collections.Counter()
 
-@dataclass
-class Tightening:
-    step: float = 1.75
-    batch: int = 10
-    z_floor: float = 0.03
-    y_floor: float = 0.05
-    reward: float = 1.3
-    edge: float = 0.01
-    max_rank: int = 96
-    b0: float = 0.7
-    b1: float = 0.6
-    b2: float = 1.0
-    b3: float = 1.0
-    e0: float=1.3
-    e1: float=0
-    e2: float=1
-    e4: float=.45
-    mass: float=.1
-    deepen: float=1.5
-    b4: float = 1.0
-    stall: float = 0.1
-    root_stall: float = 0.02
-    window: int = 2
-    root_window: int = 3
-    drop_share: float = 0.15
-    keepw: float = 0.5
-    again: float = 0.15
-    near: float = 0.5
-    g: float = 0.8
-    rule: int = 0
-    ra: float = 0.3
-    rb: float = 1.0
-    rd: float=1
-    slow_size: int=200
-    precision: float=3e-5
-    rc: float = 0.0
 
-@dataclass
+@dataclass(frozen=True)
 class Screening:
-    width: int = 256
-    widest: int = 4000
-    widest_tight: int = 1000
-    tight_width: int = 200
-    tight_batches: int = 12
-    growth: int = 3
-    enough: int = 120
-    per_k: int = 5
-    limit: int = 1500
-    direct: int = 600
-    progress: float = 0.7
-    variance: float = 0.5
-    worth: float = .1
-    spoil: float = .3
-    roomy: float = .15
-    promising: float = .5
+    enough: int = 120  # features that stage 2 handles faster than a further screen would
+    direct: int = 600  # features that stage 2 takes once the descent stops dropping
+    limit: int = 1500  # features that stage 2 takes at most: a decomposition then lasts under a second
+    width: int = 256  # of the first working set
+    per_k: int = 5  # below this many features for each one chosen, the descent is too loose to drop any
+    widest: int = 4000  # working set of the descent
+    tight_width: int = 200  # of the first working set for stage 2, if 3 k is less
+    tight_widest: int = 1000
+    tight_batches: int = 12  # that stage 2 runs on a working set
+    growth: int = 3  # of the working set, at most, in one round
+    variance: float = 0.5  # weight of a feature's variance, beside its gain, in choosing the working set
+    progress: float = 0.7  # a round that leaves at most this share of the features is repeated as it is
+    worth: float = 0.1  # share of the room that pays for a pass over all pairs even if it drops nothing
+    spoil: float = 0.3  # share of the slack that outsiders may use up before the working set grows
+    roomy: float = 0.15  # slack, over the k-th score, at which a larger working set should drop more
+    promising: float = 0.5  # slack, over the k-th score, at which stage 2 on the whole node beats branching
 
-@dataclass
+
+@dataclass(frozen=True)
 class Descent:
-    rank: int = 16
-    steps: int = 120
-    rates: tuple = (.3, .04)
-    temperatures: tuple = (.03, .003)
-    outsider: float = .5
-    tau_rate: float = 1.3
-    w_rate: float = 1
-    t_rate: float = .5
-    first_factor: float = .8
-    first_tau: float = .4
-    first_t: float = .1
+    rank: int = 16  # columns of L and of M; where this is too few, stage 2 does better than more columns
+    steps: int = 120  # more gain little
+    rates: tuple[float, float] = (0.3, 0.04)  # of Adam, first and last
+    temperatures: tuple[float, float] = (0.03, 0.003)  # of the soft top k, first and last
+    outsider: float = 0.5  # total weight spread over all scores, since a drop test counts one weak feature
+    tau_rate: float = 1.3  # relative to that of the factors
+    w_rate: float = 1.0
+    t_rate: float = 0.5  # times k / r
+    first_factor: float = 0.8  # L starts as this much of A's leading factor
+    first_tau: float = 0.4  # times the root of (the variance x the k-th largest variance)
+    first_t: float = 0.1  # times k / r
 
-@dataclass
+
+@dataclass(frozen=True)
 class Extension:
-    rest: float = 2
-    ridge: tuple = (.6,.25)
-    caution: float = 1.2
-    spend: float = .55
-    spend2: float = .9
+    rest: float = 2.0  # the insiders that are not chosen weigh this many times k, together
+    ridge: tuple[float, float] = (0.6, 0.25)  # penalties on L_j and M_j, times t
+    full_ridge: tuple[float, float] = (2.0, 8.0)  # for M of full rank, which would inflate outsiders' pairs
+    caution: float = 1.2  # margin on a threshold, for the pairs that the regression does not see
+    spend: tuple[float, float] = (0.55, 0.9)  # least and most of an outsider's slack put in its threshold
 
-@dataclass
+
+@dataclass(frozen=True)
+class Tightening:
+    batch: int = 10  # steps between estimates
+    over_relaxation: float = 1.75
+    # Weights at k / r = 10, and the powers of k / r that they grow with: each is near the size of a
+    # multiplier over the size of what it constrains. Y matters little at r = 1.
+    weights: tuple[float, float, float, float] = (5.0, 3.6, 1.8, 2.8)
+    powers: tuple[float, float, float, float] = (1.3, 0.0, 1.0, 0.45)
+    single_weight: float = 0.6
+    first_Y: float = 0.8  # at r > 1, Y starts as this much of A's leading part
+    first_rank: int = 32
+    max_rank: int = 96  # of Y, and of Diag(p) + O
+    floors: tuple[float, float] = (0.03, 0.05)  # eigenvalues of -Z and Y that are neglected, over the room
+    reward: float = 1.3  # slack sought for features at z = 0 or 1, over the room, so that they can be fixed
+    edge: float = 0.02  # the range of z that earns the reward
+    edge_mass: float = 0.2  # share of the open places that all those ranges may add up to
+    fix_share: float = 0.15  # of the features, that must be fixable to pay for a call of the core
+    root_window: int = 3  # batches over which progress is judged
+    window: int = 2
+    root_stall: float = 0.02  # share of the room that a batch must remove; children repeat what a root skips
+    stall: float = 0.15  # the same deep in the tree
+    deepen: float = 1.5  # growth from one to the other, for each level
+    round_every: int = 8  # batches between looks for a better solution
+    near: float = 0.1  # share of the room within which a rounded solution is worth improving
+    slow_size: int = 200  # features from which a node's bound is proved as it falls, in case time runs out
+    precision: float = 3e-5  # relative room below which float32 may be what stalls a node
+    unsure: float = 0.6  # branch on the largest p (1 - z)^unsure: a large loading that is not yet certain
+
+
+@dataclass(frozen=True)
 class Branching:
-    memory: int = 500_000_000
-    ahead: int = 2
-    first_heuristic: int = 2
-    effort: int = 2
+    spectral_size: int = 64  # features up to which the spectral bound is tried first
+    cheap_shift: int = 1000  # features up to which a matrix is proved semidefinite without a reason to
+    memory: int = 400_000_000  # bytes of waiting nodes, past which the search goes depth first
+    ahead: int = 2  # tasks handed out for each thread, so that none waits for the next in order
+    first_heuristic: int = 2  # the portfolio runs again after this many nodes, and after each doubling
+    effort: int = 2  # of those runs
+    twins: int = 1000  # compared at one branch, at most
 
 
-TIGHTENING = Tightening(**json.loads(os.environ.get("TT", "{}")))
-SCREENING = Screening(**json.loads(os.environ.get("SS", "{}")))
-BRANCHING = Branching(**json.loads(os.environ.get("BB", "{}")))
-DESCENT = Descent(**json.loads(os.environ.get("DD", "{}")))
-EXTENSION = Extension(**json.loads(os.environ.get("EE", "{}")))
+SCREENING, DESCENT, EXTENSION = Screening(), Descent(), Extension()
+TIGHTENING, BRANCHING = Tightening(), Branching()

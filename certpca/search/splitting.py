@@ -4,10 +4,10 @@ Maximise <A, Diag(p) + O> with sum p = r and sum q = k - r, holding one copy for
 
     matrices[0]                  O + Diag(p) >= 0                                  weight rho[0]
     matrices[1]                  O - Diag(q) <= 0                                  weight rho[1]
-    matrices[2], vectors[0:2]    each row: |O_i|^2 <= (boost p_i) (q_i / boost)    weight rho[2]
-    vectors[2]                   z = p + q <= 1, and z = 1 where forced            weight rho[3]
+    matrices[2], vectors         each row: |O_i|^2 <= (boost p_i) (q_i / boost)    weight rho[2]
 
-The boost rho[4] leaves the cone as it is, and evens out p, of order r / k, and q, of order 1.
+The bounds on z = p + q are met exactly in the averaging step, which converges far sooner than a fourth
+copy would. The boost rho[3] leaves the cone as it is, and evens out p, of order r / k, and q, of order 1.
 Index 0 of the state is the point, and index 1 its projection. Their difference gives the multipliers.
 """
 
@@ -53,7 +53,18 @@ def _indicator(target: Floats, fixed: int, k: int, reward: float, edge: float, z
 
 
 @inner
-def _average(A: Floats, fixed: int, k: int, r: int, T: Floats, V: Floats, z: Floats, rho: Floats, controls: Floats, work: Floats) -> None:
+def _average(
+    A: Floats,
+    fixed: int,
+    k: int,
+    r: int,
+    T: Floats,
+    V: Floats,
+    z: Floats,
+    rho: Floats,
+    controls: Floats,
+    work: Floats,
+) -> None:
     """Move each copy by a multiple of (the best common point for the reflections - its projection)."""
     n, boost, step = len(A), rho[3], controls[0]
     p_weight, q_weight = rho[0] + rho[2] * boost**2, rho[1] + rho[2] / boost**2
@@ -90,8 +101,8 @@ def _average(A: Floats, fixed: int, k: int, r: int, T: Floats, V: Floats, z: Flo
 
 
 @kernel(
-    "void(f4[:, ::1], i8, i8, i8, f4[:, :, :, ::1], f8[:, :, ::1], f8[::1], f4[:, ::1], f4[:, :, ::1], i8[::1],"
-    " f4[:, ::1], f8[::1], f8[::1], i8, b1)"
+    "void(f4[:, ::1], i8, i8, i8, f4[:, :, :, ::1], f8[:, :, ::1], f8[::1], f4[:, ::1], f4[:, :, ::1],"
+    " i8[::1], f4[:, ::1], f8[::1], f8[::1], i8, b1)"
 )
 def iterate(
     A: Floats,

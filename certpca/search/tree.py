@@ -6,109 +6,122 @@ limit is repeatable.
 
 from __future__ import annotations
 
-import heapq
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 
-from certpca.certificate import Node
+from certpca.arrays import Indices
+from certpca.budget import Expired
+from certpca.certificate import Implicit
 from certpca.primal import portfolio
 from certpca.primal.solution import Solution
+from certpca.result import Bound
 from certpca.run import Run
+from certpca.search.closed_forms import diagonal_shift, spectral
+from certpca.search.frontier import Frontier, Waiting
 from certpca.search.relaxation import Start
 from certpca.search.screen import screen
-from certpca.search.settings import BRANCHING, LOG
+from certpca.search.settings import BRANCHING
 from certpca.search.task import Task
 from certpca.search.tighten import tighten
 
 
 @dataclass(frozen=True)
-class Waiting:
-    """An open node. It has a start once it is small enough for stage 2; `depth` counts branches since."""
-
-    node: Node
-    start: Start | None = None
-    depth: int = 0
-
-    @property
-    def size(self) -> int:
-        """About the bytes that it takes. Two children share a start."""
-        return 16 * self.node.size + 2000 + (self.start.size // 2 if self.start else 0)
-
-
-@dataclass(frozen=True)
 class Outcome:
-    """What a task found: a solution, and perhaps a node to branch on a feature."""
+    """What a task found: a solution, and perhaps a node with the feature to branch on and its twins."""
 
     best: Solution
-    parent: Waiting | None = None
-    feature: int = -1
+    split: tuple[Waiting, int, Indices] | None = None
+    root_start: Start | None = None
 
 
-class Frontier:
-    """The nodes that wait, highest bound first. Past a limit on memory the newest goes first."""
+class Search:
+    """The search of one run. `advance` may be called again after the run is given a new budget.
 
-    def __init__(self) -> None:
-        self._heap: list[tuple[float, int, Waiting]] = []
-        self._stack: list[Waiting] = []
-        self._bytes = 0
+    `share` is its part of the memory. `neighbour` is the `root_start` of a search at a nearby k.
+    """
 
-    def __bool__(self) -> bool:
-        return bool(self._heap or self._stack)
+    def __init__(self, run: Run, share: float = 1, neighbour: Start | None = None) -> None:
+        self.run = run
+        self.root_start: Start | None = None  # stage 2's state at the root, before it fixed any feature
+        self._frontier, self._neighbour = Frontier(int(share * BRANCHING.memory)), neighbour
+        self._handed_out = 0
+        self._begun = False
 
-    def push(self, waiting: Waiting) -> None:
-        self._bytes += waiting.size
-        if self._bytes > BRANCHING.memory:
-            self._stack.append(waiting)
-        else:
-            heapq.heappush(self._heap, (-waiting.node.bound, waiting.node.id, waiting))
+    @property
+    def bound(self) -> Bound:
+        proof = self.run.proof
+        return Bound(proof.upper_bound, "verified", bool(proof.open), proof.node_count)
 
-    def pop(self) -> Waiting:
-        waiting = self._stack.pop() if self._stack else heapq.heappop(self._heap)[2]
-        self._bytes -= waiting.size
-        return waiting
+    def advance(self) -> None:
+        """Lower the bound until it meets the gap or the budget ends."""
+        with suppress(Expired):
+            if not self._begun:
+                self._begin()
+            if self._frontier:
+                with ThreadPoolExecutor(self.run.budget.threads) as pool:
+                    self._branch(pool)
 
+    def _begin(self) -> None:
+        """Try the bounds that need no iteration."""
+        run, proof, root = self.run, self.run.proof, self.run.proof.root
+        run.report(root.size)
+        start = self._neighbour
+        if start is None and root.size <= BRANCHING.spectral_size:
+            proof.tighten(root, spectral(run.problem, root), run.cutoff)
+        if start is None and not root.closed and (sigma := diagonal_shift(run)) is not None:
+            proof.tighten(root, Implicit.diagonal(root.size, sigma), run.cutoff)
+        if not root.closed:
+            self._frontier.push(Waiting(root, start))
+        self._begun, self._neighbour = True, None
 
-def branch(run: Run, root: Waiting) -> None:
-    """Close the node. Raises `Expired` if the budget ends first."""
-    frontier = Frontier()
-    frontier.push(root)
-    tasks: deque[Future[Outcome]] = deque()
-    handed_out, next_heuristic, left = 0, BRANCHING.first_heuristic, root.node.size
-    with ThreadPoolExecutor(run.budget.threads) as pool:
-        while frontier or tasks:
-            if frontier and len(tasks) < BRANCHING.ahead * max(2, run.budget.threads):
+    def _branch(self, pool: ThreadPoolExecutor) -> None:
+        run, frontier = self.run, self._frontier
+        tasks: deque[tuple[Waiting | None, Future[Outcome]]] = deque()
+        while tasks or (frontier and not run.budget.expired):
+            if (
+                frontier
+                and len(tasks) < BRANCHING.ahead * max(2, run.budget.threads)
+                and not run.budget.expired
+            ):
                 waiting = frontier.pop()
                 if waiting.node.bound <= run.cutoff:
                     run.proof.close(waiting.node)
                     continue
-                tasks.append(pool.submit(_work, Task(run, waiting.node), waiting))
-                handed_out, left = handed_out + 1, waiting.node.size
-                if handed_out == next_heuristic:
-                    next_heuristic *= 2
-                    tasks.append(pool.submit(_heuristic, run, handed_out))
+                tasks.append((waiting, pool.submit(_work, Task(run, waiting.node), waiting)))
+                self._handed_out += 1
+                if self._handed_out >= BRANCHING.first_heuristic and self._handed_out.bit_count() == 1:
+                    tasks.append((None, pool.submit(_heuristic, run, self._handed_out)))
                 continue
-            outcome = tasks.popleft().result()
-            if run.offer(outcome.best): LOG('better',run.value,handed_out,run.budget.elapsed)
-            if parent := outcome.parent:
-                for child in reversed(run.proof.branch(parent.node, outcome.feature)):
+            source, future = tasks.popleft()
+            outcome = future.result()
+            run.offer(outcome.best)
+            self.root_start = self.root_start or outcome.root_start
+            if outcome.split:
+                parent, feature, twins = outcome.split
+                for child in reversed(run.proof.branch(parent.node, feature, twins)):
                     frontier.push(Waiting(child, parent.start, parent.depth + (parent.start is not None)))
-            run.report(left)
-            run.budget.check()
+            elif source and not source.node.closed:  # the budget ended under it
+                frontier.push(source)
+            if source:
+                run.report(source.node.size)
 
 
 def _work(task: Task, waiting: Waiting) -> Outcome:
-    node, start = waiting.node, waiting.start
-    task.run.budget.check()
-    if start is None and (feature := screen(task)) is not None:
-        return Outcome(task.best, waiting, feature)
-    if not node.closed and len(node.free):
-        start = start or Start.cold(task.run.problem, node, task.best)
-        if stalled := tighten(task, start, waiting.depth):
-            return Outcome(task.best, Waiting(node, stalled[1], waiting.depth), stalled[0])
-    if not node.closed:
-        task.settle()
-    return Outcome(task.best)
+    node, start, split = waiting.node, waiting.start, None
+    with suppress(Expired):
+        task.run.budget.check()
+        if start is None and (feature := screen(task)) is not None:
+            split = waiting, feature, task.twins(feature)
+        elif not node.closed and len(node.free):
+            start = start or Start.cold(task.run.problem, node, task.best)
+            if stalled := tighten(task, start, waiting.depth):
+                feature, start = stalled
+                split = Waiting(node, start, waiting.depth), feature, task.twins(feature)
+        if not split and not node.closed:
+            task.settle()
+    return Outcome(task.best, split, task.root_start)
 
 
 def _heuristic(run: Run, number: int) -> Outcome:
