@@ -17,6 +17,7 @@ import numpy as np
 
 import certpca
 from certpca.instance import Problem
+from certpca.search import root_bound
 
 MEMORY_CAP = 2 * 2**30
 
@@ -36,9 +37,8 @@ def excesses(data: Path, column: str, bound: str, prefix: str = "") -> np.ndarra
             if result.upper_bound < float(row["best_value"]) * (1 - 1e-9):
                 raise SystemExit(f"{bound} is below the best known value on {row}")
             found.append(result.upper_bound / float(row[column]) - 1)
-            print(
-                f"  {row['instance']} k={k} r={r}: {result.upper_bound:.3f} ({found[-1]:+.3%}), {result.seconds:.1f} s"
-            )
+            case = f"{row['instance']} k={k} r={r}"
+            print(f"  {case}: {result.upper_bound:.3f} ({found[-1]:+.3%}), {result.seconds:.1f} s")
     return np.array(found)
 
 
@@ -71,8 +71,6 @@ def colon(data: Path, limit: float = 20) -> bool:
 
 
 def projector(data: Path) -> bool:
-    from certpca.search import root_bound
-
     small = {"pitprops": instance(data, "pitprops")}
     for name in "eisen2", "communities":
         small[f"{name}[:25]"] = certpca.Instance.from_matrix(instance(data, name).dense()[:25, :25])

@@ -58,6 +58,10 @@ def write(program: Program, path: Path) -> None:
     model, _ = _model(program, Budget(), program.unit)
     model.addObjoffset(program.offset)
     model.writeProblem(str(path), verbose=False)
+    with path.open("rb") as file:  # SCIP takes no notice of a write that fails
+        file.seek(max(0, path.stat().st_size - 16))
+        if not file.read().rstrip().endswith((b"\nEnd", b"\nENDATA")):
+            raise OSError("the file was cut short; the disk may be full")
 
 
 def _model(program: Program, budget: Budget, unit: float = 1.0) -> tuple[Any, list[Any]]:
