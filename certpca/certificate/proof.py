@@ -102,7 +102,7 @@ class Proof:
         # f(S) <= sqrt(r) |A_S|_F, and the Frobenius norm is at most the sum of the magnitudes over S.
         c = math.sqrt(problem.r) * problem.instance.magnitude[root.features]
         root.bound = Evaluation.of(c, len(root.forced), problem.k, problem.r, 0.0, margin).bound
-        self._allowed = root.features
+        self.allowed = root.features  # all that are not excluded
 
     @property
     def upper_bound(self) -> float:
@@ -112,7 +112,7 @@ class Proof:
     def prove_shift(self, sigma: float) -> bool:
         """Whether A + sigma I is proved semidefinite on the features that are not excluded."""
         instance = self.problem.instance
-        if sigma < self._shift and is_semidefinite(instance, self._allowed, sigma, self.budget, self.margin):
+        if sigma < self._shift and is_semidefinite(instance, self.allowed, sigma, self.budget, self.margin):
             self._shift = sigma
         return sigma >= self._shift
 

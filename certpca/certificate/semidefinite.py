@@ -23,6 +23,8 @@ def is_semidefinite(
     if instance.semidefinite:
         return sigma >= 0
     n = len(features)
+    if sigma >= 2 * instance.magnitude[features].sum():  # that sum is at least the norm of A
+        return True
     shift = sigma - margin * rounding_shift(instance, features, sigma)
     factor = np.zeros((n, n))
     for left in range(0, n, _PANEL):

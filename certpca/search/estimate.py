@@ -65,7 +65,7 @@ def estimate(
         for i in range(n):
             u = parts[1, i] - t
             rounded[i] = c[i] = parts[0, i] + (u + np.sqrt(u * u + parts[2, i])) / 2
-        if high - low < 1e-5 * (abs(t) + 1):
+        if high - low < 1e-5 * (abs(t) + 1) or t < -1e3:  # at r = k the least lies at minus infinity
             break
         level = top_sum(rounded[fixed:], m, level)[1]
         chosen = slope = 0.0

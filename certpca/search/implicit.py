@@ -19,7 +19,8 @@ _PAIRS = 20_000_000  # visited by the descent between looks at the clock
 
 def by_descent(problem: Problem, node: Node, value: float, budget: Budget) -> tuple[Implicit, Floats]:
     """Multipliers of low rank for the node, and about their scores."""
-    instance, k, features, n, rank = problem.instance, problem.k, node.features, node.size, DESCENT.rank
+    instance, k, features, n = problem.instance, problem.k, node.features, node.size
+    rank = min(n, DESCENT.rank)
     unit = max(value, float(instance.magnitude[features].max())) / k or 1.0
     A = np.empty((n, n), np.float32)
     for top in range(0, n, _ROWS):

@@ -67,7 +67,7 @@ class Search:
         """Try the bounds that need no iteration."""
         run, proof, root = self.run, self.run.proof, self.run.proof.root
         run.report(root.size)
-        start = self._neighbour
+        start = self._neighbour if run.problem.k > run.problem.r else None
         if start is None and root.size <= BRANCHING.spectral_size:
             proof.tighten(root, spectral(run.problem, root), run.cutoff)
         if start is None and not root.closed and (sigma := diagonal_shift(run)) is not None:
@@ -79,12 +79,9 @@ class Search:
     def _branch(self, pool: ThreadPoolExecutor) -> None:
         run, frontier = self.run, self._frontier
         tasks: deque[tuple[Waiting | None, Future[Outcome]]] = deque()
-        while tasks or (frontier and not run.budget.expired):
-            if (
-                frontier
-                and len(tasks) < BRANCHING.ahead * max(2, run.budget.threads)
-                and not run.budget.expired
-            ):
+        while True:
+            has_place = len(tasks) < BRANCHING.ahead * max(2, run.budget.threads)
+            if frontier and has_place and not run.budget.expired:
                 waiting = frontier.pop()
                 if waiting.node.bound <= run.cutoff:
                     run.proof.close(waiting.node)
@@ -94,6 +91,8 @@ class Search:
                 if self._handed_out >= BRANCHING.first_heuristic and self._handed_out.bit_count() == 1:
                     tasks.append((None, pool.submit(_heuristic, run, self._handed_out)))
                 continue
+            if not tasks:
+                return
             source, future = tasks.popleft()
             outcome = future.result()
             run.offer(outcome.best)

@@ -1,0 +1,194 @@
+import copy
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import certpca
+from certpca import InputError, Instance
+from certpca.certificate import proof as proof_module
+from certpca.certificate import reading_of
+from tests.certificate.forging import pack, unpack
+from tests.oracles import brute_force
+
+STORED = Path(__file__).parents[1] / "fixtures" / "v1"
+
+
+@pytest.fixture(scope="module")
+def stored():
+    """The instance and the format 1 certificate, whose tree has every kind of step."""
+    return certpca.load(STORED / "certified.npz"), (STORED / "certified.cert").read_bytes()
+
+
+def test_a_stored_certificate_opens_whole(stored):
+    instance, certificate = stored
+    claim, steps = unpack(certificate)
+    verdict = certpca.verify(instance, STORED / "certified.cert")
+    assert verdict.valid
+    assert (verdict.value, verdict.upper_bound) == (claim["value"], claim["upper_bound"])
+    assert verdict.value <= brute_force(instance.dense(), verdict.k, verdict.r) <= verdict.upper_bound
+    assert verdict.gap <= 1e-4
+    assert {step.get("kind", step["step"]) for step, _ in steps} == {
+        "explicit",
+        "implicit",
+        "branch",
+        "close",
+    }
+    assert any(step.get("twins") for step, _ in steps)
+    assert certpca.verify(instance, pack(claim, steps)).valid
+    assert reading_of(certificate) == {
+        "standardize": False,
+        "transpose": False,
+        "input": "matrix",
+        "key": "A",
+    }
+
+
+def lower_bound(claim, steps):
+    claim["upper_bound"] *= 1 - 1e-9
+
+
+def raise_value(claim, steps):
+    claim["value"] *= 1 + 1e-9
+
+
+def stretch_loadings(claim, steps):
+    claim["loadings"] = (1.01 * np.array(claim["loadings"])).tolist()
+    claim["value"] *= 1.02
+
+
+def remove_branch(claim, steps):
+    steps.remove(next(step for step in steps if step[0]["step"] == "branch"))
+
+
+def remove_last_subtree(claim, steps):
+    last = max(heading["node"] for heading, arrays in steps if arrays)
+    steps[:] = [step for step in steps if step[0]["node"] != last]
+
+
+def poison(claim, steps):
+    next(arrays for _, arrays in reversed(steps) if "L" in arrays)["L"][0, 0] = np.nan
+
+
+def drop_the_best(claim, steps):
+    steps[1:] = []
+    steps[0][0].update(drop=claim["support"][:1], keep=[])
+
+
+def raise_k(claim, steps):
+    claim["k"] += 1
+
+
+def claim_nan(claim, steps):
+    claim["upper_bound"] = float("nan")
+
+
+def claim_huge_array(claim, steps):
+    steps[0][0]["arrays"][0][2] = [10**6, 10**6]
+
+
+def claim_later_format(claim, steps):
+    claim["format_version"] = 2
+
+
+@pytest.mark.parametrize(
+    "forge",
+    [lower_bound, raise_value, stretch_loadings, remove_branch, remove_last_subtree, poison, drop_the_best,
+     raise_k, claim_nan, claim_huge_array, claim_later_format],
+)  # fmt: skip
+def test_a_forgery_is_rejected(stored, forge):
+    instance, certificate = stored
+    claim, steps = unpack(certificate)
+    forge(claim, steps)
+    verdict = certpca.verify(instance, pack(claim, steps))
+    assert not verdict
+    assert verdict.reason
+    assert verdict.upper_bound is None
+
+
+def test_another_input_is_rejected_even_under_its_own_hash(stored):
+    instance, certificate = stored
+    claim, steps = unpack(certificate)
+    A = instance.dense().copy()
+    outsider = min(set(range(len(A))) - set(claim["support"]))
+    A[outsider, outsider] += 10
+    other = Instance.from_matrix(A)
+    assert "another input" in certpca.verify(other, certificate).reason
+    claim["input"]["sha256"] = other.digest
+    assert "prove only" in certpca.verify(other, pack(claim, steps)).reason
+    standardized = Instance.from_matrix(instance.dense(), standardize=True)
+    assert "without standardizing" in certpca.verify(standardized, certificate).reason
+
+
+def test_a_truncated_or_compressed_file_is_rejected(stored):
+    instance, certificate = stored
+    for size in np.linspace(0, len(certificate) - 1, 40, dtype=int):
+        assert not certpca.verify(instance, certificate[:size])
+    assert "uncompressed" in certpca.verify(instance, pack(*unpack(certificate), zipfile.ZIP_DEFLATED)).reason
+
+
+def test_a_missing_certificate_is_bad_input(stored, tmp_path):
+    for certificate in tmp_path / "absent", tmp_path, None:
+        with pytest.raises(InputError):
+            certpca.verify(stored[0], certificate)
+
+
+def test_a_tree_that_only_grows_is_refused(monkeypatch):
+    monkeypatch.setattr(proof_module, "MAX_OPEN", 20_000)
+    instance = Instance.from_data(np.random.default_rng(0).standard_normal((3, 1000)))
+    claim, _ = unpack(certpca.solve(instance, 5, time_limit=0, certificate=True).certificate)
+    steps = [({"step": "branch", "node": 2 * i, "feature": i, "twins": []}, {}) for i in range(500)]
+    assert "limit" in certpca.verify(instance, pack(claim, steps)).reason
+
+
+JUNK = [None, True, -1, 0, 1, 3, 10**30, 0.5, -1e308, float("nan"), "", "close", [], [0], [[0]], [1, 1], {}]
+
+
+def mutate(claim, steps, rng):
+    def pick(items):
+        return items[rng.integers(len(items))]
+
+    position = rng.integers(len(steps))
+    heading, arrays = steps[position]
+    kind = rng.integers(7)
+    if kind == 0:
+        target = pick([claim, claim["input"], heading, heading])
+        target[pick(list(target))] = copy.deepcopy(pick(JUNK))
+    elif kind == 1:
+        del steps[position]
+    elif kind == 2:
+        steps.insert(rng.integers(len(steps)), (heading, arrays))
+    elif kind == 3 and arrays:
+        with np.errstate(all="ignore"):
+            arrays[pick(list(arrays))] *= pick([0, -1, 0.9, 1e20, 1e-30, np.inf])
+    elif kind == 4 and arrays:
+        heading[pick(["drop", "keep"])] = pick([claim["support"][:1], [int(rng.integers(20))]])
+    elif kind == 5:
+        heading["twins"] = rng.permutation(14)[: rng.integers(4)].tolist()
+    else:
+        steps.insert(position, ({"step": "close", "node": heading["node"]}, {}))
+
+
+def test_no_mutation_verifies_a_false_claim(stored):
+    instance, certificate = stored
+    A, rng, accepted = instance.dense(), np.random.default_rng(0), 0
+    optimum = brute_force(A, *(unpack(certificate)[0][key] for key in "kr"))
+    # A worse solution, so that a false bound is not caught merely for lying below the value.
+    poor = certpca.solve(instance, 6, 2, include=range(6), certificate=True)
+    for trial in range(400):
+        claim, steps = unpack(certificate)
+        claim |= {key: unpack(poor.certificate)[0][key] for key in ("support", "loadings", "value")}
+        claim["upper_bound"] = optimum * (1.5 if trial % 2 else 1 - 1e-12)
+        mutate(claim, steps, rng)
+        forged = bytearray(pack(claim, steps))
+        if trial % 10 == 9:
+            forged[rng.integers(len(forged))] ^= 1 << rng.integers(8)
+        verdict = certpca.verify(instance, bytes(forged))
+        json.dumps(verdict.to_dict(), allow_nan=False)
+        if verdict:
+            accepted += 1
+            true = brute_force(A, verdict.k, verdict.r, verdict.include, verdict.exclude)
+            assert verdict.value <= true <= verdict.upper_bound, trial
+    assert accepted > 20

@@ -1,0 +1,62 @@
+import numba
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+
+from certpca.budget import Budget
+from certpca.certificate import Proof
+from certpca.instance import Problem
+from certpca.primal import portfolio
+from certpca.search import cone, implicit
+from certpca.search.relaxation import Relaxation, Start
+from tests.families import draw
+
+
+@numba.njit
+def project(x, out, fixed, m, s, v, warm):
+    return cone.project_row(x, out, fixed, m, s, v, warm)
+
+
+def dual_norm(x, v, fixed, m):
+    return np.sqrt(v * v + (x[:fixed] ** 2).sum() + np.sort(x[fixed:] ** 2)[::-1][:m].sum())
+
+
+def test_the_cone_projection_leaves_an_orthogonal_residual_in_the_polar_cone():
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        fixed, m = rng.integers(0, 3), rng.integers(0, 6)
+        x = (rng.standard_normal(12) * rng.choice([0, 0.1, 1], 12)).astype(np.float32)
+        s, v, out = 3 * rng.standard_normal(), rng.standard_normal(), np.empty_like(x)
+        s_out, v_out = project(x, out, fixed, m, s, v, rng.random(3, np.float32))
+        assert dual_norm(x - out, v - v_out, fixed, m) <= s_out - s + 2e-3
+        assert out @ (x - out) + v_out * (v - v_out) + s_out * (s - s_out) == pytest.approx(0, abs=5e-3)
+        # In the cone: no direction has a larger inner product than its dual norm allows.
+        best = minimize(
+            lambda y, fixed=fixed, m=m, z=np.append(out, v_out): (
+                dual_norm(y[:-1], y[-1], fixed, m) ** 2 / 2 - y @ z
+            ),
+            np.append(out, v_out),
+            options={"maxiter": 3},
+        )
+        assert np.sqrt(max(0, -2 * best.fun)) <= s_out + 5e-3
+
+
+@pytest.mark.parametrize("kind", ["covariance", "indefinite", "standardized"])
+def test_estimates_agree_with_the_core(kind):
+    instance, _ = draw(kind, 70, np.random.default_rng(0))
+    problem, budget = Problem.of(instance, 8, 2, include=[3]), Budget()
+    proof, best = Proof(problem), portfolio(problem, budget)
+    root = proof.root
+    relaxation = Relaxation(problem, root, Start.cold(problem, root, best))
+    for _ in range(15):
+        estimate = relaxation.advance(0.0, budget)
+    assert relaxation.z.sum() == pytest.approx(8)
+    assert relaxation.z[0] == 1
+    assert proof.evaluate(root, relaxation.multipliers()).bound == pytest.approx(estimate.bound, rel=1e-3)
+    for multipliers, scores in (
+        implicit.by_descent(problem, root, best.value, budget),
+        implicit.from_relaxation(relaxation, root, budget),
+    ):
+        found = proof.evaluate(root, multipliers)
+        assert found.scores == pytest.approx(scores, abs=1e-4 * best.value)
+        assert found.bound < 1.1 * estimate.bound

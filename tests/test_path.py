@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+
+import certpca
+from certpca import InputError
+from tests.families import KINDS, draw
+from tests.oracles import brute_force
+
+
+@pytest.mark.parametrize("certified", [False, True])
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_k_is_proved(tmp_path, kind, certified):
+    instance, A = draw(kind, 12, np.random.default_rng(2))
+    folder = tmp_path / "proofs" if certified else None
+    curve = certpca.path(instance, [9, *range(2, 12)], r=2, include=[1], exclude=[5], certificate=folder)
+    assert [result.k for result in curve] == list(range(2, 12))
+    for result in curve:
+        assert result.value <= brute_force(A, result.k, 2, [1], [5]) <= result.upper_bound
+        assert result.status == "optimal"
+        assert not certified or certpca.verify(instance, folder / f"k{result.k}.cert").gap == result.gap
+
+
+def test_a_path_with_no_time_is_still_valid():
+    instance, A = draw("indefinite", 12, np.random.default_rng(0))
+    for result in certpca.path(instance, range(2, 8), time_limit=0):
+        assert result.value <= brute_force(A, result.k, 1) <= result.upper_bound
+        assert result.status == "time_limit"
+
+
+@pytest.mark.parametrize("ks", [[], 3, [0], [2.5], range(1, 10**12)])
+def test_bad_sizes_are_refused(ks):
+    with pytest.raises(InputError):
+        certpca.path(certpca.Instance.from_matrix(np.eye(4)), ks)
