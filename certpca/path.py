@@ -170,8 +170,6 @@ class _Schedule:
             self.searches.append(search := Search(run, share=1 / min(len(runs), 8), neighbour=start))
             self._turn(position, min(_FIRST_SLICE, self._budget.remaining / (2 * (len(runs) - position))))
             start, search.root_start = search.root_start, None
-            if start and len(start.features) < len(run.problem.free) + len(run.problem.forced):
-                start = None
         while not self._budget.expired:
             gaps = [
                 (bound - run.value) / (abs(run.value) or 1)

@@ -22,6 +22,15 @@ from certpca.search.splitting import iterate
 _ENTRIES = 5_000_000  # of the state, times steps, between looks at the clock
 
 
+def _weights(problem: Problem) -> Floats:
+    rho = np.array(TIGHTENING.weights) * (
+        max(problem.k / problem.r, TIGHTENING.least_ratio) / 10
+    ) ** np.array(TIGHTENING.powers)
+    if problem.r == 1:
+        rho[1] = TIGHTENING.single_weight
+    return rho
+
+
 @dataclass(frozen=True, eq=False)
 class Frame:
     """A on some sorted features, as (A - shift I) / unit in float32, which puts the scores near 1."""
@@ -61,21 +70,19 @@ class Start:
     @staticmethod
     def cold(problem: Problem, node: Node, best: Solution) -> Start:
         """A solution as the point, and for r > 1 most of A as the multiplier Y."""
-        k, r, n, features = problem.k, problem.r, node.size, node.features
+        r, n, features = problem.r, node.size, node.features
         frame = Frame.of(problem, features, best.value)
         z = np.isin(features, best.support)
         V = np.zeros((n, r), np.float32)
         V[z] = best.loadings[np.searchsorted(best.support, features[z])]
         p = (V**2).sum(axis=1)
-        rho = np.array(TIGHTENING.weights) * (k / r / 10) ** np.array(TIGHTENING.powers)
+        rho = _weights(problem)
         matrices = np.repeat((V @ V.T)[None], 3, axis=0)
         np.fill_diagonal(matrices[1], p - z)
         np.fill_diagonal(matrices[2], 0)
         basis = Y_basis = np.random.default_rng(0).standard_normal((r + 2 * GUARD, n), dtype=np.float32)
         basis[:r] = V.T + 0.01 * basis[:r]
-        if r == 1:
-            rho[1] = TIGHTENING.single_weight
-        else:
+        if r > 1:
             Y_basis = leading_factor(frame.block(features), TIGHTENING.first_rank)
             matrices[1] += np.float32(TIGHTENING.first_Y / rho[1]) * (Y_basis.T @ Y_basis)
         vectors = np.array([rho[3] * p, (z - p) / rho[3]])
@@ -87,6 +94,11 @@ class Start:
     def size(self) -> int:
         """About its bytes."""
         return self.matrices.nbytes + self.bases[0].nbytes + self.bases[1].nbytes + 40 * len(self.features)
+
+    def suits(self, problem: Problem) -> bool:
+        """Whether it holds all the problem's features, and was made for a k near enough."""
+        whole = len(self.features) == problem.instance.d - len(problem.exclude)
+        return whole and bool(np.all(_weights(problem) <= TIGHTENING.drift * self.rho))
 
     def on(self, features: Indices) -> Start:
         """A copy on a subset of the features, in their order."""
@@ -127,7 +139,7 @@ class Relaxation:
         """
         k, r, n, fixed, frame = self.problem.k, self.problem.r, len(self.z), self._fixed, self.frame
         room = min(max(room / frame.unit, 1e-6), 1.0)
-        edge = min(TIGHTENING.edge, TIGHTENING.edge_mass * min(k - fixed, n - k) / n)
+        edge = min(TIGHTENING.edge, min(TIGHTENING.edge_mass, 0.2 * (k - fixed), 0.2 * (n - k)) / n)
         floors, reward = room * np.array(TIGHTENING.floors), room * TIGHTENING.reward
         controls = np.array([TIGHTENING.over_relaxation, *floors, reward, edge])
         stride = TIGHTENING.batch if TIGHTENING.batch * n * n <= _ENTRIES else 1

@@ -69,7 +69,8 @@ def _round(task: Task, priority: Floats, size: int, tight: bool) -> _Round:
     level, excess = float(np.sort(scores[fixed:])[fixed - k]) or 1e-300, max(own - task.cutoff, 0)
     slack, spoilers = level - excess, features[:0]
     if slack > 0 or node.bound - own > SCREENING.worth * (node.bound - task.cutoff):
-        multipliers, scores = implicit.extended(problem, features, inside, multipliers, scores, slack, budget)
+        aim = slack if slack > 0 else level / 2  # if none can go, outsiders need only stay out of the bound
+        multipliers, scores = implicit.extended(problem, features, inside, multipliers, scores, aim, budget)
         tolerated = own + SCREENING.spoil * max(slack, excess)
         widest = min(len(features), SCREENING.tight_widest if tight else SCREENING.widest)
         bound = Evaluation.of(scores, fixed, k, problem.r, multipliers.t).bound

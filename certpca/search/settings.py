@@ -58,21 +58,23 @@ class Tightening:
     # multiplier over the size of what it constrains. Y matters little at r = 1.
     weights: tuple[float, float, float, float] = (5.0, 3.6, 1.8, 2.8)
     powers: tuple[float, float, float, float] = (1.3, 0.0, 1.0, 0.45)
+    least_ratio: float = 4.0  # of k / r in that rule
     single_weight: float = 0.6
+    drift: float = 1.5  # growth of the weights from one k to another, past which a start is not shared
     first_Y: float = 0.8  # at r > 1, Y starts as this much of A's leading part
     first_rank: int = 32
     max_rank: int = 96  # of Y, and of Diag(p) + O
-    floors: tuple[float, float] = (0.03, 0.05)  # eigenvalues of -Z and Y that are neglected, over the room
-    reward: float = 1.3  # slack sought for features at z = 0 or 1, over the room, so that they can be fixed
+    floors: tuple[float, float] = (0.015, 0.03)  # eigenvalues of -Z and Y that are neglected, over the room
+    reward: float = 1.6  # slack sought for features at z = 0 or 1, over the room, so that they can be fixed
     edge: float = 0.02  # the range of z that earns the reward
-    edge_mass: float = 0.2  # share of the open places that all those ranges may add up to
+    edge_mass: float = 1.5  # those ranges add up to no more: a larger sum holds the bound itself up
     fix_share: float = 0.15  # of the features, that must be fixable to pay for a call of the core
     root_window: int = 3  # batches over which progress is judged
     window: int = 2
     root_stall: float = 0.02  # share of the room that a batch must remove; children repeat what a root skips
     stall: float = 0.15  # the same deep in the tree
     deepen: float = 1.5  # growth from one to the other, for each level
-    round_every: int = 8  # batches between looks for a better solution
+    round_every: int = 4  # batches between looks for a better solution
     near: float = 0.1  # share of the room within which a rounded solution is worth improving
     slow_size: int = 200  # features from which a node's bound is proved as it falls, in case time runs out
     precision: float = 3e-5  # relative room below which float32 may be what stalls a node

@@ -23,6 +23,7 @@ class Task:
     def __init__(self, run: Run, node: Node) -> None:
         self.run, self.node, self.best, self.cutoff = run, node, run.best, run.cutoff
         self.root_start: Start | None = None
+        self.relaxation: Relaxation | None = None  # stage 2 so far, to go on from if the budget ends
 
     def tighten(self, multipliers: Multipliers) -> Evaluation:
         """Have the core evaluate the multipliers, and fix or close whatever they allow."""

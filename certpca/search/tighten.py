@@ -19,10 +19,11 @@ def tighten(task: Task, start: Start, depth: int) -> tuple[int, Start] | None:
     node, problem = task.node, task.run.problem
     relaxation, bounds = Relaxation(problem, node, start), [node.bound]
     while True:
+        task.relaxation = relaxation
         found = relaxation.advance(min(bounds) - task.cutoff, task.run.budget)
         bounds.append(found.bound)
         stalled = _stalled(bounds, task.cutoff, depth)
-        if found.bound > task.cutoff and (stalled or len(bounds) % TIGHTENING.round_every == 0):
+        if found.bound > task.cutoff and (stalled or len(bounds) % TIGHTENING.round_every == 3):
             task.round(relaxation, found.bound)
         room = found.bound - task.cutoff
         fixable = (

@@ -33,13 +33,14 @@ class Outcome:
 
     best: Solution
     split: tuple[Waiting, int, Indices] | None = None
+    unfinished: Waiting | None = None  # the node, if the budget ended under it
     root_start: Start | None = None
 
 
 class Search:
     """The search of one run. `advance` may be called again after the run is given a new budget.
 
-    `share` is its part of the memory. `neighbour` is the `root_start` of a search at a nearby k.
+    `share` is its part of the memory. `neighbour` is the `root_start` of a search at a smaller k.
     """
 
     def __init__(self, run: Run, share: float = 1, neighbour: Start | None = None) -> None:
@@ -67,7 +68,7 @@ class Search:
         """Try the bounds that need no iteration."""
         run, proof, root = self.run, self.run.proof, self.run.proof.root
         run.report(root.size)
-        start = self._neighbour if run.problem.k > run.problem.r else None
+        start = self._neighbour if self._neighbour and self._neighbour.suits(run.problem) else None
         if start is None and root.size <= BRANCHING.spectral_size:
             proof.tighten(root, spectral(run.problem, root), run.cutoff)
         if start is None and not root.closed and (sigma := diagonal_shift(run)) is not None:
@@ -78,7 +79,7 @@ class Search:
 
     def _branch(self, pool: ThreadPoolExecutor) -> None:
         run, frontier = self.run, self._frontier
-        tasks: deque[tuple[Waiting | None, Future[Outcome]]] = deque()
+        tasks: deque[Future[Outcome]] = deque()
         while True:
             has_place = len(tasks) < BRANCHING.ahead * max(2, run.budget.threads)
             if frontier and has_place and not run.budget.expired:
@@ -86,25 +87,24 @@ class Search:
                 if waiting.node.bound <= run.cutoff:
                     run.proof.close(waiting.node)
                     continue
-                tasks.append((waiting, pool.submit(_work, Task(run, waiting.node), waiting)))
+                tasks.append(pool.submit(_work, Task(run, waiting.node), waiting))
+                left = waiting.node.size
                 self._handed_out += 1
                 if self._handed_out >= BRANCHING.first_heuristic and self._handed_out.bit_count() == 1:
-                    tasks.append((None, pool.submit(_heuristic, run, self._handed_out)))
+                    tasks.append(pool.submit(_heuristic, run, self._handed_out))
                 continue
             if not tasks:
                 return
-            source, future = tasks.popleft()
-            outcome = future.result()
+            outcome = tasks.popleft().result()
             run.offer(outcome.best)
             self.root_start = self.root_start or outcome.root_start
             if outcome.split:
                 parent, feature, twins = outcome.split
                 for child in reversed(run.proof.branch(parent.node, feature, twins)):
                     frontier.push(Waiting(child, parent.start, parent.depth + (parent.start is not None)))
-            elif source and not source.node.closed:  # the budget ended under it
-                frontier.push(source)
-            if source:
-                run.report(source.node.size)
+            elif outcome.unfinished:
+                frontier.push(outcome.unfinished)
+            run.report(min(left, run.proof.root.size))
 
 
 def _work(task: Task, waiting: Waiting) -> Outcome:
@@ -120,7 +120,10 @@ def _work(task: Task, waiting: Waiting) -> Outcome:
                 split = Waiting(node, start, waiting.depth), feature, task.twins(feature)
         if not split and not node.closed:
             task.settle()
-    return Outcome(task.best, split, task.root_start)
+    if split or node.closed:
+        return Outcome(task.best, split, None, task.root_start)
+    start = task.relaxation.start() if task.relaxation else start
+    return Outcome(task.best, None, Waiting(node, start, waiting.depth), task.root_start)
 
 
 def _heuristic(run: Run, number: int) -> Outcome:

@@ -21,6 +21,10 @@ def dual_norm(x, v, fixed, m):
     return np.sqrt(v * v + (x[:fixed] ** 2).sum() + np.sort(x[fixed:] ** 2)[::-1][:m].sum())
 
 
+def conjugate(y, point, fixed, m):
+    return dual_norm(y[:-1], y[-1], fixed, m) ** 2 / 2 - y @ point
+
+
 def test_the_cone_projection_leaves_an_orthogonal_residual_in_the_polar_cone():
     rng = np.random.default_rng(0)
     for _ in range(300):
@@ -31,13 +35,8 @@ def test_the_cone_projection_leaves_an_orthogonal_residual_in_the_polar_cone():
         assert dual_norm(x - out, v - v_out, fixed, m) <= s_out - s + 2e-3
         assert out @ (x - out) + v_out * (v - v_out) + s_out * (s - s_out) == pytest.approx(0, abs=5e-3)
         # In the cone: no direction has a larger inner product than its dual norm allows.
-        best = minimize(
-            lambda y, fixed=fixed, m=m, z=np.append(out, v_out): (
-                dual_norm(y[:-1], y[-1], fixed, m) ** 2 / 2 - y @ z
-            ),
-            np.append(out, v_out),
-            options={"maxiter": 3},
-        )
+        point = np.append(out, v_out)
+        best = minimize(conjugate, point, (point, fixed, m), options={"maxiter": 3})
         assert np.sqrt(max(0, -2 * best.fun)) <= s_out + 5e-3
 
 
