@@ -60,9 +60,7 @@ def scikit_learn(instance, X, k):
 
 def main(data: Path) -> None:
     warnings.simplefilter("ignore")
-    print(
-        "| Instance | k | certpca: value, gap, time | `--bound none` | `socip-impl`: gap, time | abess | scikit-learn |"
-    )
+    print("| Instance | k | certpca | `--bound none` | `socip-impl` | abess | scikit-learn |")
     print("|---|---|---|---|---|---|---|")
     certpca.solve(certpca.Instance.from_matrix(np.eye(3)), 2)  # loads the kernels
     for name, k in ROWS:

@@ -75,7 +75,8 @@ def faults(row: dict) -> list[str]:
 
 
 def line(row: dict) -> str:
-    text = "{instance:13}{k:>4}{r:>2} {value:14.7g} {gap:8.4%} {status:10} {seconds:6.2f} s {nodes:6} nodes {peak:5.0f} MB"
+    text = "{instance:13}{k:>4}{r:>2} {value:14.7g} {gap:8.4%} {status:10} {seconds:6.2f} s"
+    text += " {nodes:6} nodes {peak:5.0f} MB"
     text += "  verify {check:5.2f} s {size:7.1f} MB" if "check" in row else ""
     return "  ".join([text.format(**row), *faults(row)])
 
@@ -98,9 +99,7 @@ def against_the_prototype(rows: list[dict]) -> None:
     ]
     quick = [row["seconds"] for row in closed if float(row["sketch_seconds"]) < 2]
     if slow and quick:
-        print(
-            f"{len(slow)} rows that took the prototype 2 s or more: {statistics.geometric_mean(slow):.1f} x as fast"
-        )
+        print(f"{len(slow)} rows slow for the prototype: {statistics.geometric_mean(slow):.1f} x as fast")
         print(f"{len(quick)} other rows that it closed: slowest {max(quick):.2f} s")
 
 

@@ -1,4 +1,4 @@
-"""Each job at a usual size and at ten times it, and a path against its solves: python -m benchmarks.scaling DATA"""
+"""Each job at a usual size and at ten times it: python -m benchmarks.scaling DATA"""
 
 import subprocess
 import sys

@@ -77,6 +77,8 @@ def audit(
         notes.append(
             "The solution breaks the include or exclude list. The bound covers only those that do not."
         )
+    elif best.upper_bound is not None and audited > best.upper_bound:
+        notes.append(f"It has fewer than r = {r} components, and on this matrix more explain less. Lower r.")
     as_good = allowed and size == k and (refitted >= best.value or _tied(refitted, best.value))
     target = support if as_good else best.support
 

@@ -1,6 +1,7 @@
 import errno
 import signal
 import zipfile
+from functools import partial
 
 import numpy as np
 import pytest
@@ -76,6 +77,9 @@ def test_bad_arguments_get_a_message(case, keywords, message):
         (Instance.from_matrix, np.eye(2) * 1e200, "Rescale"),
         (Instance.from_data, [[1, 2], [3, np.nan]], "Row 1, column 1"),
         (Instance.from_data, sparse.csr_array([[1, 0], [np.inf, 0]]), "Row 1, column 0"),
+        (Instance.from_data, np.array([[2**60], [2**60 + 100]]), "Subtract an offset"),
+        (Instance.from_data, sparse.csr_array([[2**60], [2**60 + 100]]), "Subtract an offset"),
+        (partial(Instance.from_matrix, standardize=True), np.diag([1, 1e-323]), "too small to divide"),
         (Instance.from_data, [[1, 2]], "2 samples"),
         (Instance.from_data, [1, 2], "2-D"),
     ],

@@ -20,6 +20,7 @@ from certpca.instance import Problem
 FORMAT = 1
 MAX_JSON = 2**25  # bytes in the claim or in one step's heading
 MAX_STEP = 2**28  # bytes in one step's arrays
+_MAX_CONTAINERS = 10_000  # each takes forty times its text in memory
 
 _KINDS: dict[str, type[Multipliers]] = {"explicit": Explicit, "implicit": Implicit}
 _SCALARS = ("t", "unit", "sigma")
@@ -29,6 +30,7 @@ MALFORMED = (
     zipfile.BadZipFile,
     EOFError,
     LookupError,
+    MemoryError,
     OSError,
     OverflowError,
     RuntimeError,
@@ -118,7 +120,7 @@ def _member(certificate: Certificate, name: str) -> Iterator[IO[bytes]]:
 
 def read_claim(certificate: Certificate) -> dict[str, Any]:
     with _member(certificate, "claim.json") as member:
-        claim = json.loads(member.read(MAX_JSON))
+        claim = _parsed(member.read(MAX_JSON))
     if claim["format"] != "certpca-certificate" or claim["format_version"] != FORMAT:
         raise Rejected(f"This release reads certificates of format {FORMAT}, and this file is not one.")
     return claim
@@ -127,7 +129,7 @@ def read_claim(certificate: Certificate) -> dict[str, Any]:
 def read_steps(certificate: Certificate) -> Iterator[tuple[dict[str, Any], Multipliers | None]]:
     with _member(certificate, "steps.bin") as member:
         while length := member.read(4):
-            step = json.loads(_read(member, int.from_bytes(length, "little"), MAX_JSON))
+            step = _parsed(_read(member, int.from_bytes(length, "little"), MAX_JSON))
             if step["step"] != "bound":
                 yield step, None
                 continue
@@ -140,6 +142,12 @@ def read_steps(certificate: Certificate) -> Iterator[tuple[dict[str, Any], Multi
                 numbers[name] = np.frombuffer(content, dtype).reshape(shape)
                 room -= len(content)
             yield step, _KINDS[step["kind"]](**numbers)
+
+
+def _parsed(text: bytes) -> Any:
+    if text.count(b"[") + text.count(b"{") > _MAX_CONTAINERS:
+        raise Rejected(f"The JSON has more than the limit of {_MAX_CONTAINERS:,} lists and objects.")
+    return json.loads(text)
 
 
 def _read(member: IO[bytes], size: int, limit: int) -> bytes:

@@ -1,15 +1,18 @@
 """What an interval around the optimum implies."""
 
+import math
+
 from certpca.errors import InputError
 
 
 def relative_gap(value: float, upper_bound: float | None) -> float | None:
-    """(upper_bound - value) / |value|; 0 if they are equal; None with no bound, or if only value is 0."""
+    """(upper_bound - value) / |value|; 0 if they are equal; None with no bound, or if it is infinite."""
     if upper_bound is None:
         return None
     if upper_bound == value:
         return 0.0
-    return (upper_bound - value) / abs(value) if value else None
+    gap = (upper_bound - value) / abs(value) if value else math.inf
+    return gap if math.isfinite(gap) else None
 
 
 def population_guarantee(value: float, upper_bound: float, r: int, epsilon: float) -> tuple[float, float]:
@@ -21,7 +24,7 @@ def population_guarantee(value: float, upper_bound: float, r: int, epsilon: floa
 
     with ratio = 1 - Delta = value / upper_bound and slack = (2 - Delta) r epsilon.
     """
-    if not 0 <= epsilon < float("inf"):
+    if not 0 <= epsilon < math.inf:
         raise InputError(f"epsilon must be a number of at least 0, not {epsilon}.")
     if upper_bound is None or not 0 <= value <= upper_bound or r < 1:
         raise InputError("The guarantee needs r >= 1 and 0 <= value <= upper_bound.")

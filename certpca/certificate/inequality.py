@@ -15,7 +15,6 @@ from certpca.certificate.multipliers import Explicit, Implicit, Multipliers, Rej
 from certpca.instance import Instance, Problem
 from certpca.instance.rounding import TINY, gamma
 
-MAX_EXPLICIT = 4096  # features at a node whose R is formed whole
 _TILE = 320  # three tiles of this order stay in cache
 
 
@@ -29,18 +28,17 @@ def scores(
     instance, k, r = problem.instance, problem.k, problem.r
     features = np.concatenate([forced, free])
     check(multipliers, len(features))
-    t, root = multipliers.t, np.sqrt(multipliers.unit)
-    L, M = (factor.astype(np.float64) * root for factor in (multipliers.L, multipliers.M))
-    L_squares, M_squares = np.einsum("ij,ij->i", L, L), np.einsum("ij,ij->i", M, M)
+    t, L, M = float(multipliers.t), multipliers.L, multipliers.M
+    L_squares, M_squares = (np.einsum("ij,ij->i", x, x, dtype=np.float64) * multipliers.unit for x in (L, M))
     diagonal, magnitude = instance.diagonal[features], instance.magnitude[features]
     with np.errstate(over="ignore", invalid="ignore"):
         if isinstance(multipliers, Explicit):
             sigma, Y_diagonal = 0.0, L_squares
-            b2 = _explicit_rows(instance, features, len(forced), k, L, M, multipliers)
+            b2 = _explicit_rows(instance, features, len(forced), k, multipliers)
         else:
             sigma = multipliers.sigma
             Y_diagonal = L_squares + multipliers.D.astype(np.float64) ** 2 * (diagonal + sigma)
-            b2 = _implicit_rows(instance, features, k, L, M, multipliers, budget)
+            b2 = _implicit_rows(instance, features, k, multipliers, L_squares + M_squares, budget)
         u = diagonal - Y_diagonal + M_squares - t
         c = Y_diagonal + (u + np.sqrt(u * u + b2)) / 2
 
@@ -54,13 +52,18 @@ def scores(
     return np.maximum(c, 0)
 
 
+def _factors(multipliers: Multipliers, rows: Indices | slice) -> tuple[Floats, Floats]:
+    """Rows of L and M in the units of A."""
+    root = np.sqrt(np.float64(multipliers.unit))
+    return multipliers.L[rows].astype(np.float64) * root, multipliers.M[rows].astype(np.float64) * root
+
+
 def _explicit_rows(
-    instance: Instance, features: Indices, fixed: int, k: int, L: Floats, M: Floats, multipliers: Explicit
+    instance: Instance, features: Indices, fixed: int, k: int, multipliers: Explicit
 ) -> Floats:
     """b_i^2: the squares of row i of R + W over the forced columns, and the largest over the free ones."""
     n, m = len(features), k - fixed
-    if n > MAX_EXPLICIT:
-        raise Rejected(f"Explicit multipliers are limited to {MAX_EXPLICIT} features, not {n}.")
+    L, M = _factors(multipliers, slice(None))
     W = np.zeros((n, n))
     W[above_diagonal(n)] = multipliers.W
     W *= multipliers.unit
@@ -77,40 +80,44 @@ def _explicit_rows(
 
 
 def _implicit_rows(
-    instance: Instance, features: Indices, k: int, L: Floats, M: Floats, multipliers: Implicit, budget: Budget
+    instance: Instance, features: Indices, k: int, multipliers: Implicit, squares: Floats, budget: Budget
 ) -> Floats:
     """b_i^2 = (k - 1) tau_i^2 + sum over j of (B_ij^2 - tau_i^2)+, from one pass over the pairs."""
     n = len(features)
     D, w = multipliers.D.astype(np.float64), multipliers.w.astype(np.float64)
     tau = multipliers.tau.astype(np.float64) * multipliers.unit
-    left, right = np.hstack([L, M]), np.hstack([L, -M])
     A_root = np.sqrt(instance.magnitude[features])
-    factor_root = np.sqrt(np.einsum("ij,ij->i", left, left) + TINY * left.any(axis=1))
+    factor_root = np.sqrt(squares)
     # Features of like size share a tile, and Cauchy-Schwarz then clears most tiles unseen.
     tiles = np.array_split(np.argsort(-A_root, kind="stable"), -(-n // _TILE))
     D_low, tau_low = (np.array([x[tile].min() for tile in tiles]) for x in (D, tau))
     A_high, factor_high = (np.array([x[tile].max() for tile in tiles]) for x in (A_root, factor_root))
 
-    def excess_of_strip(first: int) -> Floats:
-        rows, excess = tiles[first], np.zeros(n)
-        reach = (1 - D_low[first] * D_low) * A_high[first] * A_high + factor_high[first] * factor_high
-        for second in first + np.flatnonzero((2 * reach > tau_low[first] + tau_low)[first:]):
-            budget.check()
-            cols = tiles[second]
-            R = instance.block(features[rows], features[cols])
+    def add_pairs(excess: Floats, rows: Indices, cols: Indices) -> None:
+        (L, M), (L_other, M_other) = _factors(multipliers, rows), _factors(multipliers, cols)
+        R = instance.block(features[rows], features[cols])
+        if D[rows].any():
             R *= 1 - np.outer(D[rows], D[cols])
-            R -= left[rows] @ right[cols].T
-            np.abs(R, out=R)
-            if second == first:
-                R = np.triu(R, 1)
-            over = np.flatnonzero(np.add.outer(tau[rows] / 2, tau[cols] / 2) < R)
-            i, j, x = rows[over // len(cols)], cols[over % len(cols)], 2 * R.ravel()[over]
-            share = np.clip(x * (w[i] / (w[i] + w[j])), tau[i], x - tau[j])
-            for owner, B in (i, share), (j, x - share):
-                np.add.at(excess, owner, np.maximum(B - tau[owner], 0) * (B + tau[owner]))
+        R -= np.hstack([L, M]) @ np.hstack([L_other, -M_other]).T
+        np.abs(R, out=R)
+        if rows is cols:
+            R = np.triu(R, 1)
+        over = np.flatnonzero(np.add.outer(tau[rows] / 2, tau[cols] / 2) < R)
+        i, j, x = rows[over // len(cols)], cols[over % len(cols)], 2 * R.ravel()[over]
+        share = np.clip(x * (w[i] / (w[i] + w[j])), tau[i], x - tau[j])
+        for owner, B in (i, share), (j, x - share):
+            np.add.at(excess, owner, np.maximum(B - tau[owner], 0) * (B + tau[owner]))
+
+    def excess_of_strips(worker: int) -> Floats:
+        excess = np.zeros(n)
+        for first in range(worker, len(tiles), workers):
+            reach = (1 - D_low[first] * D_low) * A_high[first] * A_high + factor_high[first] * factor_high
+            for second in first + np.flatnonzero((2 * reach > tau_low[first] + tau_low)[first:]):
+                budget.check()
+                add_pairs(excess, tiles[first], tiles[second])
         return excess
 
-    if len(tiles) == 1:
-        return (k - 1) * tau**2 + excess_of_strip(0)
-    with ThreadPoolExecutor(budget.threads) as pool:
-        return sum(pool.map(excess_of_strip, range(len(tiles))), start=(k - 1) * tau**2)
+    workers = min(budget.threads, len(tiles))
+    with ThreadPoolExecutor(workers) as pool:
+        parts = pool.map(excess_of_strips, range(workers)) if workers > 1 else [excess_of_strips(0)]
+        return sum(parts, start=(k - 1) * tau**2)

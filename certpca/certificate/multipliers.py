@@ -12,6 +12,8 @@ import numpy as np
 
 from certpca.arrays import Floats
 
+MAX_ORDER = 4096  # of an explicit step, and columns of any factor
+
 
 class Rejected(ValueError):
     """A step, or a whole certificate, proves nothing. The message says why."""
@@ -80,8 +82,13 @@ def check(multipliers: Multipliers, n: int) -> None:
         shape = np.shape(numbers)
         if shape != shapes.get(name, (n, shape[-1] if shape else 0)):
             raise Rejected(f"The multiplier {name} has shape {shape} at a node of {n} features.")
-        if not np.abs(numbers).max(initial=0) <= (1e30 if shape else 1e120):
+        if shape[1:] > (MAX_ORDER,):
+            raise Rejected(f"The multiplier {name} has more columns than the limit of {MAX_ORDER}.")
+        limit = 1e30 if shape else 1e120
+        if not -limit <= float(np.min(numbers, initial=0)) <= float(np.max(numbers, initial=0)) <= limit:
             raise Rejected(f"The multiplier {name} is not finite, or is too large.")
+    if isinstance(multipliers, Explicit) and n > MAX_ORDER:
+        raise Rejected(f"Explicit multipliers are limited to {MAX_ORDER} features, not {n}.")
     if multipliers.unit <= 0:
         raise Rejected("The multipliers' unit is not positive.")
     if isinstance(multipliers, Implicit):

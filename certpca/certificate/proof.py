@@ -20,6 +20,7 @@ from certpca.instance.rounding import gamma
 
 # The size of the open nodes, each counted as its features plus 100: about 400 MB.
 MAX_OPEN = 50_000_000
+MAX_SHIFTS = 16  # values of sigma proved in one proof, since each takes a factorisation
 
 
 class Recorder(Protocol):
@@ -97,12 +98,12 @@ class Proof:
         self.node_count = 0
         self._discarded = -math.inf
         self._shift = 0.0 if problem.instance.semidefinite else math.inf
+        self._shifts = 0
         self._lock = threading.RLock()
         self.root = root = self._add(problem.forced, problem.free, math.inf)
         # f(S) <= sqrt(r) |A_S|_F, and the Frobenius norm is at most the sum of the magnitudes over S.
         c = math.sqrt(problem.r) * problem.instance.magnitude[root.features]
         root.bound = Evaluation.of(c, len(root.forced), problem.k, problem.r, 0.0, margin).bound
-        self.allowed = root.features  # all that are not excluded
 
     @property
     def upper_bound(self) -> float:
@@ -111,9 +112,9 @@ class Proof:
 
     def prove_shift(self, sigma: float) -> bool:
         """Whether A + sigma I is proved semidefinite on the features that are not excluded."""
-        instance = self.problem.instance
-        if sigma < self._shift and is_semidefinite(instance, self.allowed, sigma, self.budget, self.margin):
-            self._shift = sigma
+        instance, needed = self.problem.instance, sigma < self._shift and self._shifts < MAX_SHIFTS
+        if needed and is_semidefinite(instance, self.problem.allowed, sigma, self.budget, self.margin):
+            self._shift, self._shifts = sigma, self._shifts + 1
         return sigma >= self._shift
 
     def evaluate(self, node: Node, multipliers: Multipliers) -> Evaluation:
@@ -127,7 +128,7 @@ class Proof:
         ):
             raise Rejected("A + sigma I could not be proved positive semidefinite.")
         return Evaluation.of(
-            c, len(node.forced), problem.k, problem.r, multipliers.t, self.margin, node.excess
+            c, len(node.forced), problem.k, problem.r, float(multipliers.t), self.margin, node.excess
         )
 
     def tighten(self, node: Node, multipliers: Multipliers, cutoff: float = -math.inf) -> Evaluation:

@@ -23,6 +23,12 @@ def check_shape(shape: tuple[int, ...]) -> None:
         raise InputError(f"Expected a 2-D array with at least one row and column, not shape {shape}.")
 
 
+def check_integers(values: Any) -> None:
+    """Refuse whole numbers that float64 would round, such as timestamps in nanoseconds."""
+    if values.dtype.kind in "iu" and values.size and max(int(values.max()), -int(values.min())) > 2**53:
+        raise InputError("Whole numbers past 2^53 would be rounded in float64. Subtract an offset first.")
+
+
 def real_array(array: Any) -> Floats:
     """`array` as a 2-D float64 array, which may share its memory."""
     if np.ma.is_masked(array):
@@ -31,11 +37,12 @@ def real_array(array: Any) -> Floats:
         values = np.asarray(array)
         if values.dtype.kind not in "biufO":
             raise TypeError(f"its type is {values.dtype}")
-        values = values.astype(np.float64, copy=False)
+        converted = values.astype(np.float64, copy=False)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"Expected an array of real numbers: {error}.") from error
     check_shape(values.shape)
-    return values
+    check_integers(values)
+    return converted
 
 
 def check_values(values: Any, names: Sequence[str]) -> None:

@@ -50,10 +50,10 @@ class MatrixInstance(Instance):
         self.digest  # noqa: B018 (taken now, of the unscaled array)
         variances = A.diagonal().copy()
         scales = row_scales(A)
-        if len(bad := np.flatnonzero((variances <= scales / LARGEST) & (scales > 0))):
+        if len(bad := np.flatnonzero((variances <= np.maximum(scales / LARGEST, TINY)) & (scales > 0))):
             raise InputError(
                 f"Cannot standardize: feature {self.feature_names[bad[0]]!r} has variance "
-                f"{variances[bad[0]]:g}, so this is not a covariance matrix."
+                f"{variances[bad[0]]:g}, which is negative or too small to divide by."
             )
         self._note_constant(np.flatnonzero(scales == 0))
         root = np.sqrt(np.where(scales == 0, 1.0, variances))

@@ -16,6 +16,7 @@ Features = Iterable[int | str] | int | str
 
 # A support's block is decomposed whole, which takes some seconds at this order.
 MAX_K = 4000
+MAX_LOADINGS = 1_000_000  # they are stored as text
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,8 @@ class Problem:
             raise InputError(f"k = {k} is past the limit of {MAX_K:,} chosen features.")
         if not 1 <= r <= k:
             raise InputError(f"r = {r} is out of range: use 1 to k = {k}.")
+        if k * r > MAX_LOADINGS:
+            raise InputError(f"k r = {k * r:,} is past the limit of {MAX_LOADINGS:,} loadings.")
         if len(inside) > k:
             raise InputError(f"{len(inside)} features are included, which is more than k = {k}.")
         return Problem(instance, int(k), int(r), inside, outside)
@@ -58,6 +61,11 @@ class Problem:
     def forced(self) -> Indices:
         """The included features, sorted."""
         return np.array(self.include, dtype=np.intp)
+
+    @cached_property
+    def allowed(self) -> Indices:
+        """The features that are not excluded, sorted."""
+        return np.delete(np.arange(self.instance.d), np.array(self.exclude, dtype=np.intp))
 
     @cached_property
     def free(self) -> Indices:

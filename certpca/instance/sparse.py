@@ -8,7 +8,7 @@ import numpy as np
 from certpca.arrays import Floats, Indices
 from certpca.errors import InputError
 from certpca.instance.base import Instance, Source, digest_of
-from certpca.instance.checks import check_shape, check_values
+from certpca.instance.checks import check_integers, check_shape, check_values
 from certpca.instance.data import centred, check_samples, check_spread, column_scales
 from certpca.instance.rounding import TINY, gamma
 
@@ -28,6 +28,8 @@ class SparseInstance(Instance):
         check_shape(X.shape)
         if X.dtype.kind not in "biuf":
             raise InputError(f"Expected an array of real numbers: its type is {X.dtype}.")
+        X = X.tocsc()
+        check_integers(X.data)
         n, d = X.shape
         super().__init__(Source("data", (n, d), standardize), names)
         check_samples(n)

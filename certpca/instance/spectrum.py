@@ -1,20 +1,24 @@
-"""Approximate leading eigenpairs of A, for starting points and for comparison with dense PCA."""
+"""Leading eigenpairs, for starting points and for comparison with dense PCA. No bound relies on them."""
+
+from collections.abc import Callable
 
 import numpy as np
 
 from certpca.arrays import Floats
-from certpca.budget import Budget
+from certpca.budget import Budget, Expired
 from certpca.instance.base import Instance
+from certpca.instance.problem import Problem
 
 _DIRECT_ORDER = 200  # up to here a full decomposition is the quicker way
 _MAX_BLOCKS = 25
 _TOLERANCE = 1e-7
+_RESIDUAL = 1e-5  # of a converged vector, relative to its value
 
 
 def leading_eigenpairs(instance: Instance, count: int, budget: Budget) -> tuple[Floats, Floats]:
     """The `count` largest eigenvalues, decreasing, and their vectors, by block Lanczos.
 
-    The values are estimates from below, and rough ones if the budget ends first. No bound relies on them.
+    The values are estimates from below, and rough ones if the budget ends first.
     """
     d, width = instance.d, count + 4
     if d <= max(_DIRECT_ORDER, 4 * width):
@@ -33,3 +37,38 @@ def leading_eigenpairs(instance: Instance, count: int, budget: Budget) -> tuple[
         if total - previous <= _TOLERANCE * abs(total) or budget.expired:
             break
     return values[::-1][:count], basis @ vectors[:, ::-1][:, :count]
+
+
+def converged_eigenpairs(
+    problem: Problem, multiply: Callable[[Floats], Floats], count: int, budget: Budget
+) -> tuple[Floats, Floats]:
+    """The `count` leading eigenvalues and d x count vectors of a matrix without the excluded features.
+
+    `leading_eigenpairs` stops at a fixed depth, which is too soon where there is almost no eigengap, as for
+    a baseline near its detection threshold. If the budget ends first, or the
+    matrix is zero, the vectors are one step of the power method.
+    """
+    from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
+
+    kept = problem.allowed
+    size = len(kept)
+
+    def lifted(V: Floats) -> Floats:
+        full = np.zeros((problem.instance.d, V.size // size))
+        full[kept] = V.reshape(size, -1)
+        return full
+
+    def step(v: Floats) -> Floats:
+        budget.check()
+        return multiply(lifted(v))[kept]
+
+    if size <= max(_DIRECT_ORDER, 4 * count):
+        values, vectors = np.linalg.eigh(multiply(lifted(np.eye(size)))[kept])
+        return values[-count:], lifted(vectors[:, -count:])
+    start = np.random.default_rng(0).standard_normal((size, count))
+    try:
+        operator = LinearOperator((size, size), step, dtype=float)
+        values, vectors = eigsh(operator, count, which="LA", v0=start[:, 0], tol=_RESIDUAL)
+    except (Expired, ArpackError):
+        values, vectors = np.ones(count), np.linalg.qr(multiply(lifted(start))[kept])[0]
+    return values, lifted(vectors)

@@ -17,11 +17,6 @@ def product(instance: Instance, support: Indices, V: Floats) -> Floats:
     return total
 
 
-def allowed(problem: Problem) -> Indices:
-    """The features that are not excluded, sorted."""
-    return np.delete(np.arange(problem.instance.d), np.array(problem.exclude, dtype=np.intp))
-
-
 def threshold(problem: Problem, scores: Floats, count: int | None = None) -> Indices:
     """The included features and the free ones of largest score, sorted: k in all, or `count`."""
     count = problem.k if count is None else count

@@ -1,57 +1,20 @@
 """The baselines that start from eigenvectors of the whole matrix, and so read all of it."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from certpca.arrays import Floats
-from certpca.budget import Budget, Expired
+from certpca.budget import Budget
 from certpca.errors import InputError
 from certpca.instance import Problem
+from certpca.instance.spectrum import converged_eigenpairs
 from certpca.primal.options import checked
-from certpca.primal.reading import CHUNK, allowed, threshold
+from certpca.primal.reading import CHUNK, threshold
 from certpca.primal.solution import Solution, fit, in_span
 
-_DIRECT_ORDER = 300  # up to here a full decomposition is quicker than Lanczos
-_RESIDUAL = 1e-5  # of a Lanczos vector, relative to its value
 _SAMPLED_COLUMNS = 64  # enough to place the default threshold within a few percent
 _MAX_KEPT = 10**8  # entries that thresholding may keep: 1.2 GB
-
-
-def _eigenpairs(
-    problem: Problem, multiply: Callable[[Floats], Floats], count: int, budget: Budget
-) -> tuple[Floats, Floats]:
-    """The `count` leading eigenvalues and d x count vectors of a matrix without the excluded features.
-
-    `Instance`'s own estimates stop after a fixed depth. A baseline near its detection threshold has almost
-    no eigengap, and is only judged fairly when run to convergence. If the budget ends first, or the
-    matrix is zero, the vectors are one step of the power method.
-    """
-    from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
-
-    kept = allowed(problem)
-    size = len(kept)
-
-    def lifted(V: Floats) -> Floats:
-        full = np.zeros((problem.instance.d, V.size // size))
-        full[kept] = V.reshape(size, -1)
-        return full
-
-    def step(v: Floats) -> Floats:
-        budget.check()
-        return multiply(lifted(v))[kept]
-
-    if size <= max(_DIRECT_ORDER, 4 * count):
-        values, vectors = np.linalg.eigh(multiply(lifted(np.eye(size)))[kept])
-        return values[-count:], lifted(vectors[:, -count:])
-    start = np.random.default_rng(0).standard_normal((size, count))
-    try:
-        operator = LinearOperator((size, size), step, dtype=float)
-        values, vectors = eigsh(operator, count, which="LA", v0=start[:, 0], tol=_RESIDUAL)
-    except (Expired, ArpackError):
-        values, vectors = np.ones(count), np.linalg.qr(multiply(lifted(start))[kept])[0]
-    return values, lifted(vectors)
 
 
 def spectral_projection(problem: Problem, *, budget: Budget | None = None) -> Solution:
@@ -59,14 +22,14 @@ def spectral_projection(problem: Problem, *, budget: Budget | None = None) -> So
 
     For r > 1, the k rows of largest norm of the r leading eigenvectors, made orthonormal.
     """
-    U = _eigenpairs(problem, problem.instance.matmul, problem.r, budget or Budget())[1]
+    U = converged_eigenpairs(problem, problem.instance.matmul, problem.r, budget or Budget())[1]
     support = threshold(problem, (U * U).sum(axis=1))
     return in_span(problem.instance, support, U[support])
 
 
 def _default_tau(problem: Problem, kept_in_row: int) -> float:
     """The size that about `kept_in_row` entries of a row exceed, judged from evenly spaced columns."""
-    features = allowed(problem)
+    features = problem.allowed
     sampled = features[:: max(1, len(features) // _SAMPLED_COLUMNS)]
     sizes = np.abs(problem.instance.block(features, sampled))
     return float(np.quantile(sizes, max(0.0, 1 - kept_in_row / len(features))))
@@ -79,7 +42,7 @@ def _thresholded(problem: Problem, tau: float, soft: bool, budget: Budget) -> An
     """
     from scipy import sparse
 
-    instance, features = problem.instance, allowed(problem)
+    instance, features = problem.instance, problem.allowed
     features = features[np.argsort(-instance.diagonal[features], kind="stable")]
     noise, step = np.median(instance.diagonal[features]), max(1, CHUNK // instance.d)
     unread, cells, kept = np.ones(instance.d, dtype=bool), [], 0
@@ -106,7 +69,7 @@ def thresholded_weights(
     """The diagonal of the thresholded matrix's part on its `count` leading eigenvectors."""
     soft = checked("mode", mode) == "soft"
     tau = _default_tau(problem, kept_in_row) if tau is None else checked("tau", tau)
-    values, U = _eigenpairs(problem, _thresholded(problem, tau, soft, budget).dot, count, budget)
+    values, U = converged_eigenpairs(problem, _thresholded(problem, tau, soft, budget).dot, count, budget)
     return U**2 @ (np.maximum(values, 0) if values.max() > 0 else np.ones(count))
 
 

@@ -4,10 +4,10 @@ import math
 import statistics
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 from certpca.report import text
+from certpca.report.table import Table
 
 Row = dict[str, Any]
 
@@ -31,17 +31,6 @@ class Results(Protocol):
     def skipped(self) -> list[tuple[str, str]]: ...
     @property
     def pending(self) -> int: ...
-
-
-@dataclass(frozen=True)
-class Table:
-    """The first `words` columns hold words and the rest numbers."""
-
-    title: str
-    note: str
-    header: list[str]
-    rows: list[list[str]]
-    words: int = 1
 
 
 def grouped(rows: Sequence[Row], column: str) -> dict[str, list[Row]]:
@@ -82,7 +71,7 @@ def contradictions(study: Results) -> list[Table]:
         )
     note = "Each of these bounds lies below a value found on the same problem, so it is wrong."
     header = ["Problem", "Method", "Value found by", "Upper bound", "Value"]
-    return [Table("Contradicted bounds", note, header, rows, words=3)] if rows else []
+    return [Table("Contradicted bounds", note, header, rows, words=range(3))] if rows else []
 
 
 def summary(study: Results) -> Table:
@@ -103,7 +92,7 @@ def summary(study: Results) -> Table:
         f"Seconds: geometric mean, shifted by {SHIFT_SECONDS:g} s, a failed run counting as its time limit. "
         "Build: mean seconds to build the model."
     )
-    return Table("Methods", note, header, rows, words=2)
+    return Table("Methods", note, header, rows, words=range(2))
 
 
 def _mean(numbers: list[float]) -> float | None:
@@ -136,7 +125,7 @@ def by_problem(study: Results) -> list[Table]:
                 if not runs.keys().isdisjoint(methods[across])
             ]
             name = f"{title}, continued" if first else title
-            tables.append(Table(name, note, ["Problem", *headings[across]], rows))
+            tables.append(Table(name, note, ["Problem", *headings[across]], rows, words=range(1)))
     return tables
 
 
@@ -151,8 +140,10 @@ def omissions(study: Results) -> list[Table]:
     """The failed runs and the skipped combinations, if there are any."""
     failed = [[row["problem"], row["method"], row["error"] or "", row["log"] or ""] for row in study.failed]
     tables = [
-        Table("Failed runs", "", ["Problem", "Method", "Error", "Log"], failed, words=4),
-        Table("Skipped", "", ["Combination", "Reason"], [list(skip) for skip in study.skipped], words=2),
+        Table("Failed runs", "", ["Problem", "Method", "Error", "Log"], failed, words=range(4)),
+        Table(
+            "Skipped", "", ["Combination", "Reason"], [list(skip) for skip in study.skipped], words=range(2)
+        ),
     ]
     return [table for table in tables if table.rows]
 
@@ -172,7 +163,7 @@ def setting(study: Results) -> list[Table]:
             if name and fact:
                 seen.setdefault(name, {})[str(fact)] = None
     rows = [[name, "; ".join(facts)] for name, facts in seen.items()]
-    return [Table("Setting", "", ["What", "In these runs"], rows, words=2)] if rows else []
+    return [Table("Setting", "", ["What", "In these runs"], rows, words=range(2))] if rows else []
 
 
 def all_tables(study: Results) -> list[Table]:

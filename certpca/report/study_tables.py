@@ -2,7 +2,8 @@
 
 import re
 
-from certpca.report.study_comparison import Results, Table, all_tables, tally
+from certpca.report.study_comparison import Results, all_tables, tally
+from certpca.report.table import Table
 from certpca.report.text import printable
 
 LONGEST_UNWRAPPED = 45  # letters in a LaTeX column, past which its lines are broken
@@ -19,7 +20,7 @@ def _markdown_text(words: str) -> str:
 
 def markdown_table(table: Table) -> str:
     """The heading, the table and its note."""
-    rule = [":--"] * table.words + ["--:"] * (len(table.header) - table.words)
+    rule = [":--" if position in table.words else "--:" for position in range(len(table.header))]
     lines = [list(map(_markdown_text, cells)) for cells in (table.header, *table.rows)]
     body = "\n".join(f"| {' | '.join(cells)} |" for cells in (lines[0], rule, *lines[1:]))
     return "\n\n".join(filter(None, [f"## {table.title}", body, _markdown_text(table.note)]))
@@ -35,10 +36,10 @@ def _latex_text(words: str) -> str:
 
 
 def _latex_table(table: Table) -> str:
-    wide = [any(len(row[i]) > LONGEST_UNWRAPPED for row in table.rows) for i in range(table.words)]
-    share = (0.8 if table.words == len(table.header) else 0.6) / table.words
+    wide = [any(len(row[i]) > LONGEST_UNWRAPPED for row in table.rows) for i in table.words]
+    share = (0.8 if len(wide) == len(table.header) else 0.6) / len(wide)
     columns = "".join(rf"p{{{share:.2f}\linewidth}}" if wraps else "l" for wraps in wide)
-    columns += "r" * (len(table.header) - table.words)
+    columns += "r" * (len(table.header) - len(wide))
     header, *rows = (" & ".join(map(_latex_text, cells)) + r" \\" for cells in (table.header, *table.rows))
     caption = _latex_text(f"{table.title}. {table.note}".strip())
     lines = [rf"\begin{{longtable}}{{{columns}}}", rf"\caption{{{caption}}} \\", r"\toprule", header]

@@ -1,13 +1,14 @@
 """What there is to say about a result, as text. The terminal, the page and the notebook lay it out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from certpca.certificate import Verdict
 from certpca.instance import Instance
 from certpca.report import phrases, text
 from certpca.report.kinds import Audited, Curve, Reportable
 from certpca.report.phrases import Facts
+from certpca.report.table import Table
 from certpca.result import Result
 
 _NEGLIGIBLE = 1e-6  # a relative gain that loadings saved to a few digits would leave anyway
@@ -17,18 +18,6 @@ _OPENINGS = {
     "interrupted": "Interrupted",
     "finished": "Finished",
 }
-
-
-@dataclass(frozen=True)
-class Table:
-    """`words` are the positions of the columns that hold text. The others hold numbers."""
-
-    title: str
-    note: str
-    header: list[str]
-    rows: list[list[str]]
-    words: tuple[int, ...] = ()
-    footer: list[list[str]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from certpca.report.phrases import Facts
-from certpca.report.summary import Summary, Table
+from certpca.report.summary import Summary
+from certpca.report.table import Table
 from certpca.report.text import printable
 
 _UNLIMITED = 100_000  # columns: a wide table may wrap on the screen, but no name or digit is cut

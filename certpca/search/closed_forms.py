@@ -29,15 +29,15 @@ def diagonal_shift(run: Run) -> float | None:
     if problem.instance.semidefinite:
         return 0.0
     if problem.r == problem.k:  # the bound pays (k - r) sigma, so any sigma serves
-        return 3 * float(problem.instance.magnitude[proof.allowed].sum())
-    if root.size > BRANCHING.cheap_shift:
+        return 3 * float(problem.instance.magnitude[problem.allowed].sum())
+    if len(problem.allowed) > BRANCHING.cheap_shift:
         variances = problem.instance.diagonal[root.features].clip(0)
         hoped = Evaluation.of(variances, len(root.forced), problem.k, problem.r, 0.0)
-        slow = root.size**3 / 3 > _CHOLESKY_SPEED * 0.2 * run.budget.remaining
+        slow = len(problem.allowed) ** 3 / 3 > _CHOLESKY_SPEED * 0.2 * run.budget.remaining
         if slow or not len(root.free) or np.mean(hoped.if_in <= run.cutoff) < 0.5:
             return None
     least, scale = (
-        2 * proof.margin * rounding_shift(problem.instance, proof.allowed),
+        2 * proof.margin * rounding_shift(problem.instance, problem.allowed),
         abs(run.value) / problem.k,
     )
     # The larger shifts serve a semidefinite matrix that was saved in float32, or with few digits.

@@ -97,7 +97,7 @@ class Start:
 
     def suits(self, problem: Problem) -> bool:
         """Whether it holds all the problem's features, and was made for a k near enough."""
-        whole = len(self.features) == problem.instance.d - len(problem.exclude)
+        whole = len(self.features) == len(problem.allowed)
         return whole and bool(np.all(_weights(problem) <= TIGHTENING.drift * self.rho))
 
     def on(self, features: Indices) -> Start:

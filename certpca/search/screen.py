@@ -10,6 +10,7 @@ import numpy as np
 
 from certpca.arrays import Floats, Indices, largest
 from certpca.certificate import Evaluation, Node
+from certpca.certificate.archive import MAX_STEP
 from certpca.search import implicit
 from certpca.search.relaxation import Relaxation, Start
 from certpca.search.settings import SCREENING
@@ -68,7 +69,8 @@ def _round(task: Task, priority: Floats, size: int, tight: bool) -> _Round:
     own = Evaluation.of(scores, fixed, k, problem.r, multipliers.t).bound
     level, excess = float(np.sort(scores[fixed:])[fixed - k]) or 1e-300, max(own - task.cutoff, 0)
     slack, spoilers = level - excess, features[:0]
-    if slack > 0 or node.bound - own > SCREENING.worth * (node.bound - task.cutoff):
+    storable = 4 * len(features) * (multipliers.L.shape[1] + multipliers.M.shape[1] + 3) <= MAX_STEP
+    if storable and (slack > 0 or node.bound - own > SCREENING.worth * (node.bound - task.cutoff)):
         aim = slack if slack > 0 else level / 2  # if none can go, outsiders need only stay out of the bound
         multipliers, scores = implicit.extended(problem, features, inside, multipliers, scores, aim, budget)
         tolerated = own + SCREENING.spoil * max(slack, excess)

@@ -5,8 +5,9 @@ import statistics
 from pathlib import Path
 
 from certpca.report import text
-from certpca.report.study_comparison import Row, Table, gap, grouped, seconds
+from certpca.report.study_comparison import Row, gap, grouped, seconds
 from certpca.report.study_tables import markdown_table
+from certpca.report.table import Table
 from certpca.study import open_study
 
 HERE = Path(__file__).parent
@@ -50,9 +51,9 @@ def published_beside(rows: list[Row]) -> str:
             lines.append(line)
             for claim, holds in _claims(case, search, socip).items():
                 claims.setdefault(claim, []).append(holds)
-        tables.append(Table(instance, "", header, lines, words=0))
+        tables.append(Table(instance, "", header, lines))
     counts = [[claim, f"{sum(held)} of {len(held)}"] for claim, held in claims.items()]
-    summary = Table("Summary", f"Of the rows run, out of {len(published)}.", ["Claim", "Rows"], counts)
+    summary = Table("Summary", f"Of the rows run, out of {len(published)}.", ["Claim", "Rows"], counts, [0])
     return "\n\n".join([PAPER_HEAD, *map(markdown_table, [summary, *tables])]) + "\n"
 
 
@@ -91,7 +92,7 @@ def worth_of_cuts(rows: list[Row]) -> str:
         f"With every cut it is {mean(frozenset())}, and with none {mean(cuts)}."
     )
     header = ["Cut", "Gap without it", "Gap with it alone"]
-    return markdown_table(Table("What each cut is worth", note, header, lines)) + "\n"
+    return markdown_table(Table("What each cut is worth", note, header, lines, [0])) + "\n"
 
 
 def main() -> None:

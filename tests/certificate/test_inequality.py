@@ -161,6 +161,12 @@ def test_multipliers_outside_their_domain_are_refused(change):
         proof.tighten(proof.root, replace(Implicit.diagonal(3), **change))
 
 
+def test_a_float32_t_is_summed_in_float64():
+    t, none = np.float32(0.9), np.zeros((3, 0))
+    proof = Proof(Problem.of(Instance.from_matrix(float(t) * np.eye(3)), 3, 3))
+    assert proof.evaluate(proof.root, Explicit(t, 1.0, none, none, np.zeros(3))).bound >= 3 * float(t)
+
+
 def test_a_swap_loses_no_more_than_its_bound():
     for seed in range(130):
         instance, A, k, r, _, _ = random_case(seed, 8)

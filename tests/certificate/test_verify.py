@@ -89,6 +89,16 @@ def claim_huge_array(claim, steps):
     steps[0][0]["arrays"][0][2] = [10**6, 10**6]
 
 
+def claim_wide_factor(claim, steps):
+    heading, arrays = steps[0]
+    arrays["L"] = np.zeros((len(arrays["L"]), 5000), np.float32)
+    heading["arrays"][0][2] = arrays["L"].shape
+
+
+def nest_lists(claim, steps):
+    claim["padding"] = [[]] * 20_000
+
+
 def claim_later_format(claim, steps):
     claim["format_version"] = 2
 
@@ -96,7 +106,7 @@ def claim_later_format(claim, steps):
 @pytest.mark.parametrize(
     "forge",
     [lower_bound, raise_value, stretch_loadings, remove_branch, remove_last_subtree, poison, drop_the_best,
-     raise_k, claim_nan, claim_huge_array, claim_later_format],
+     raise_k, claim_nan, claim_huge_array, claim_wide_factor, nest_lists, claim_later_format],
 )  # fmt: skip
 def test_a_forgery_is_rejected(stored, forge):
     instance, certificate = stored
@@ -127,6 +137,12 @@ def test_a_truncated_or_compressed_file_is_rejected(stored):
     for size in np.linspace(0, len(certificate) - 1, 40, dtype=int):
         assert not certpca.verify(instance, certificate[:size])
     assert "uncompressed" in certpca.verify(instance, pack(*unpack(certificate), zipfile.ZIP_DEFLATED)).reason
+
+
+def test_a_true_claim_with_an_infinite_gap_is_strict_json(stored):
+    claim, steps = unpack(stored[1])
+    verdict = certpca.verify(stored[0], pack(claim | {"value": 1e-320}, steps))
+    assert (verdict.valid, verdict.gap) == (True, None)
 
 
 def test_a_missing_certificate_is_bad_input(stored, tmp_path):

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import numpy as np
-
-from certpca.arrays import Floats
 from certpca.budget import Expired
 from certpca.certificate import Implicit, Proof
 from certpca.certificate.semidefinite import rounding_shift
+from certpca.instance.spectrum import converged_eigenpairs
 from certpca.relaxations.formulations.base import best_sum
 from certpca.result import Bound
-
-_DIRECT_ORDER = 1000  # up to here, all the eigenvalues take under a second
 
 
 def diagonal_bound(proof: Proof) -> Bound:
@@ -27,7 +23,7 @@ def diagonal_bound(proof: Proof) -> Bound:
 
 def _shift(proof: Proof) -> float:
     """Nearly the least sigma for which A + sigma I can be proved semidefinite."""
-    instance, features = proof.problem.instance, proof.root.features
+    instance, features = proof.problem.instance, proof.problem.allowed
     if instance.semidefinite:
         return 0.0
     room = 2 * proof.margin * rounding_shift(instance, features)
@@ -41,21 +37,8 @@ def _shift(proof: Proof) -> float:
 
 
 def _least_eigenvalue(proof: Proof) -> float:
-    instance, features = proof.problem.instance, proof.root.features
-    n = len(features)
-    if n <= _DIRECT_ORDER:
-        return float(np.linalg.eigvalsh(instance.block(features, features))[0])
-    from scipy.sparse.linalg import LinearOperator, eigsh
-
-    scale = instance.magnitude.max()
-
-    def product(x: Floats) -> Floats:
-        """With A scaled and moved away from 0, where a relative tolerance would never be met."""
-        proof.budget.check()
-        full = np.zeros((instance.d, 1))
-        full[features, 0] = x
-        return instance.matmul(full)[features, 0] / scale - x
-
-    start = np.random.default_rng(0).standard_normal(n)
-    values, _ = eigsh(LinearOperator((n, n), product, dtype=float), 1, which="SA", v0=start, tol=1e-6)
-    return float(scale * (values[0] + 1) - 1e-6 * scale * abs(values[0]))
+    """From the leading one of I - A / scale, which is away from 0, where no relative tolerance is met."""
+    instance = proof.problem.instance
+    scale = instance.magnitude[proof.problem.allowed].max()
+    values, _ = converged_eigenpairs(proof.problem, lambda V: V - instance.matmul(V) / scale, 1, proof.budget)
+    return float(scale * (1 - values[0]))
