@@ -4,12 +4,12 @@ The multipliers are fitted on a working set of the most promising features and e
 is first by descent, which is quick; then, if that drops too little, by stage 2, which is tight.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from certpca.arrays import Floats, Indices, largest
-from certpca.certificate import Evaluation, Node
+from certpca.certificate import Evaluation, Implicit, Node
 from certpca.certificate.archive import MAX_STEP
 from certpca.search import implicit
 from certpca.search.relaxation import Relaxation, Start
@@ -75,6 +75,8 @@ def _round(task: Task, priority: Floats, size: int, tight: bool) -> _Round:
         multipliers, scores = implicit.extended(problem, features, inside, multipliers, scores, aim, budget)
         tolerated = own + SCREENING.spoil * max(slack, excess)
         widest = min(len(features), SCREENING.tight_widest if tight else SCREENING.widest)
+        if size < widest and len(features) > 3 * SCREENING.trial:
+            _try_on_the_strongest(task, multipliers, scores)
         bound = Evaluation.of(scores, fixed, k, problem.r, multipliers.t).bound
         if size >= widest or bound <= tolerated:
             found = task.tighten(multipliers)
@@ -84,6 +86,18 @@ def _round(task: Task, priority: Floats, size: int, tight: bool) -> _Round:
             scores[inside] = np.inf
             spoilers = features[largest(scores, wider)]
     return _Round(slack / level, spoilers, merit)
+
+
+def _try_on_the_strongest(task: Task, multipliers: Implicit, scores: Floats) -> None:
+    """Raise the estimated scores of the strongest features by what their pairs among themselves add."""
+    node, fixed, problem = task.node, len(task.node.forced), task.run.problem
+    strongest = np.sort(largest(problem.instance.magnitude[node.free], SCREENING.trial + problem.k - fixed))
+    rows = np.concatenate([np.arange(fixed), fixed + strongest])
+    part = {name: getattr(multipliers, name)[rows] for name in ("L", "M", "D", "tau", "w")}
+    found = task.run.proof.evaluate(
+        Node(-1, node.forced, node.free[strongest], node.bound), replace(multipliers, **part)
+    )
+    scores[rows] = np.maximum(scores[rows], found.scores)
 
 
 def _promise(task: Task) -> Floats:

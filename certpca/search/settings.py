@@ -17,6 +17,7 @@ class Screening:
     tight_width: int = 200  # of the first working set for stage 2, if 3 k is less
     tight_widest: int = 1000
     tight_batches: int = 12  # that stage 2 runs on a working set
+    trial: int = 4000  # strongest features that multipliers are tried on, before a pass 10 times as long
     growth: int = 3  # of the working set, at most, in one round
     variance: float = 0.5  # weight of a feature's variance, beside its gain, in choosing the working set
     progress: float = 0.7  # a round that leaves at most this share of the features is repeated as it is
@@ -60,7 +61,7 @@ class Tightening:
     powers: tuple[float, float, float, float] = (1.3, 0.0, 1.0, 0.45)
     least_ratio: float = 4.0  # of k / r in that rule
     single_weight: float = 0.6
-    drift: float = 1.5  # growth of the weights from one k to another, past which a start is not shared
+    drift: float = 2.0  # growth of the weights from one k to another, past which a start is not shared
     first_Y: float = 0.8  # at r > 1, Y starts as this much of A's leading part
     first_rank: int = 32
     max_rank: int = 96  # of Y, and of Diag(p) + O

@@ -82,7 +82,7 @@ def test_a_poor_start_and_an_early_stop(monkeypatch):
 @pytest.mark.parametrize("kind", KINDS)
 def test_screening_and_branching_on_large_nodes(monkeypatch, kind, limit):
     """With every size scaled down, 14 features take the roads of 50,000."""
-    tune(monkeypatch, SCREENING, enough=5, direct=5, limit=limit, width=7, per_k=1, tight_width=7)
+    tune(monkeypatch, SCREENING, enough=5, direct=5, limit=limit, width=7, per_k=1, tight_width=7, trial=3)
     tune(monkeypatch, BRANCHING, spectral_size=0, memory=20_000)
     for seed in range(3):
         instance, A = draw(kind, 14, np.random.default_rng(seed), 10.0 ** (12 * (seed - 1)))
