@@ -99,7 +99,10 @@ def path(
             runs, schedule.searches, schedule.seconds, schedule.bounds(), records, strict=True
         ):
             result = conclude(run, run.best, replace(search.bound, upper_bound=bound), dense)
-            results.append(replace(result, seconds=seconds, certificate=record.content))
+            status = (
+                "optimal" if result.gap is not None and result.gap <= gap else result.status
+            )  # before Ctrl-C
+            results.append(replace(result, status=status, seconds=seconds, certificate=record.content))
         done.append(PathResult(results, budget.elapsed))
         for run, result, record in zip(runs, results, records, strict=True):
             record.finish(run.problem, result)

@@ -169,6 +169,9 @@ def _bounding_method(
 
     from certpca import relaxations
 
+    if name not in relaxations.BOUNDS:
+        known = ", ".join(("search", "none", *relaxations.BOUNDS))
+        raise InputError(f"There is no bound named {name!r}. Use one of: {known}.")
     choice = relaxations.choose(name, builder, solver, options)
     if certified and name not in ("diagonal", "sdp", "projector-sdp"):
         raise InputError(

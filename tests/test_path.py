@@ -1,3 +1,5 @@
+import signal
+
 import numpy as np
 import pytest
 
@@ -25,6 +27,20 @@ def test_a_path_with_no_time_is_still_valid():
     for result in certpca.path(instance, range(2, 8), time_limit=0):
         assert result.value <= brute_force(A, result.k, 1) <= result.upper_bound
         assert result.status == "time_limit"
+
+
+def test_ctrl_c_leaves_the_finished_sizes_optimal():
+    def interrupt(k, _):
+        if k == 4:
+            signal.raise_signal(signal.SIGINT)
+
+    instance, _ = draw("indefinite", 12, np.random.default_rng(0))
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        curve = certpca.path(instance, range(2, 6), time_limit=None, progress=interrupt)
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert [result.status for result in curve] == ["optimal", "optimal", "interrupted", "interrupted"]
 
 
 @pytest.mark.parametrize("ks", [[], 3, [0], [2.5], range(1, 10**12)])

@@ -58,6 +58,7 @@ def test_a_named_method_keeps_its_solution_under_a_tight_bound(case):
         ({"time_limit": float("nan")}, "time limit"),
         ({"threads": 0}, "threads"),
         ({"seed": -1}, "seed"),
+        ({"bound": "serach"}, "search, none, diagonal"),
         ({"solver": "scip"}, "Name a relaxation"),
         ({"bound": "none", "certificate": True}, "nothing to certify"),
         ({"bound": "socip", "certificate": True}, "no certificate"),

@@ -112,6 +112,8 @@ def _member(certificate: Certificate, name: str) -> Iterator[IO[bytes]]:
     with zipfile.ZipFile(
         io.BytesIO(certificate) if isinstance(certificate, bytes) else certificate
     ) as archive:
+        if name not in archive.namelist():
+            raise Rejected(f"The file is not a certificate: it holds no {name}.")
         if archive.getinfo(name).compress_type != zipfile.ZIP_STORED:
             raise Rejected("The members of a certificate must be stored uncompressed.")
         with archive.open(name) as member:

@@ -48,7 +48,7 @@ def verify(instance: Instance, certificate: Certificate) -> Verdict:
     if not isinstance(certificate, bytes) and not (
         os.path.isfile(certificate) and os.access(certificate, os.R_OK)
     ):
-        raise InputError(f"Cannot read {certificate}: there is no such readable file.")
+        raise InputError(f"Cannot read {certificate}: a certificate is one readable file.")
     try:
         with threadpool_limits(1):  # the long passes bring their own threads
             return _replay(instance, certificate)

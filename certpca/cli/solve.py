@@ -6,6 +6,8 @@ import click
 
 from certpca.cli import options as shared
 from certpca.cli.job import Job
+from certpca.primal import METHODS
+from certpca.relaxations import BOUNDS
 
 
 @click.command(short_help="Choose k features, and prove how far from the best they can be.")
@@ -16,9 +18,13 @@ from certpca.cli.job import Job
 @shared.limits
 @shared.certificate("OUT", "Write the proof, for `certpca verify`.")
 @shared.outputs
-@click.option("--primal", default="portfolio", metavar="NAME", help="The method that finds the solution.")
+@click.option(
+    "--primal", default="portfolio", metavar="NAME", help=f"portfolio, or one of: {', '.join(METHODS)}."
+)
 @shared.settings("--primal-option", "primal_options", "A setting of that method. Repeatable.")
-@click.option("--bound", default="search", metavar="NAME", help="search, none, or the name of a relaxation.")
+@click.option(
+    "--bound", default="search", metavar="NAME", help=f"search, none, or one of: {', '.join(BOUNDS)}."
+)
 @click.option("--builder", metavar="pyomo|cvxpy", help="What builds the relaxation.")
 @click.option("--solver", metavar="NAME", help="What solves the relaxation.")
 @shared.settings("--option", "options", "A setting of the bound. Repeatable.")

@@ -50,7 +50,7 @@ class Problem:
         if k > MAX_K:
             raise InputError(f"k = {k} is past the limit of {MAX_K:,} chosen features.")
         if not 1 <= r <= k:
-            raise InputError(f"r = {r} is out of range: use 1 to k = {k}.")
+            raise InputError(f"r = {r} is out of range: use 1 to k = {k}, or a larger k.")
         if k * r > MAX_LOADINGS:
             raise InputError(f"k r = {k * r:,} is past the limit of {MAX_LOADINGS:,} loadings.")
         if len(inside) > k:
