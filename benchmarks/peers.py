@@ -16,14 +16,7 @@ from sklearn.decomposition import SparsePCA
 import certpca
 from certpca.primal.solution import fit
 
-ROWS = [
-    ("eisen2", 20),
-    ("communities", 10),
-    ("colon", 10),
-    ("lymphoma", 10),
-    ("reddit", 10),
-    ("prostate", 10),
-]
+ROWS = [("eisen2", 20), ("communities", 10), ("colon", 10), ("lymphoma", 10), ("reddit", 10)]
 
 
 def timed(work, *arguments, **keywords):
@@ -64,7 +57,7 @@ def main(data: Path) -> None:
     print("|---|---|---|---|---|---|---|")
     certpca.solve(certpca.Instance.from_matrix(np.eye(3)), 2)  # loads the kernels
     for name, k in ROWS:
-        instance, stored = certpca.load(data / f"{name}.npz"), np.load(data / f"{name}.npz")
+        instance = certpca.load(data / f"{name}.npz")
         ours, alone = certpca.solve(instance, k), certpca.solve(instance, k, bound="none")
         cells = [f"{ours.value:.6g}, {ours.gap:.3%}, {ours.seconds:.3f} s"]
         cells.append(f"{alone.value / ours.value:.2%}, {alone.seconds:.3f} s")
@@ -74,8 +67,7 @@ def main(data: Path) -> None:
         except certpca.InputError:
             cells.append("too large")
         A = instance.dense()
-        X = stored["X"] - stored["X"].mean(axis=0) if "X" in stored else samples_of(A)
-        for support, seconds in abess(A, k), scikit_learn(instance, X, k):
+        for support, seconds in abess(A, k), scikit_learn(instance, samples_of(A), k):
             share = fit(instance, support, 1).value / ours.value
             cells.append(
                 f"{share:.2%}, {seconds:.3f} s" + f" ({len(support)} features)" * (len(support) != k)
