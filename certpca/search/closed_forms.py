@@ -28,20 +28,20 @@ def diagonal_shift(run: Run) -> float | None:
     proof, problem, root = run.proof, run.problem, run.proof.root
     if problem.instance.semidefinite:
         return 0.0
-    if problem.r == problem.k:  # the bound pays (k - r) sigma, so any sigma serves
-        return 3 * float(problem.instance.magnitude[problem.allowed].sum())
+    # The bound pays (k - r) sigma, so at r = k a sigma that needs no test serves, at some cost in rounding.
+    ample = 3 * float(problem.instance.magnitude[problem.allowed].sum()) if problem.r == problem.k else None
     if len(problem.allowed) > BRANCHING.cheap_shift:
         variances = problem.instance.diagonal[root.features].clip(0)
         hoped = Evaluation.of(variances, len(root.forced), problem.k, problem.r, 0.0)
         slow = len(problem.allowed) ** 3 / 3 > _CHOLESKY_SPEED * 0.2 * run.budget.remaining
         if slow or not len(root.free) or np.mean(hoped.if_in <= run.cutoff) < 0.5:
-            return None
+            return ample
     least, scale = (
         2 * proof.margin * rounding_shift(problem.instance, problem.allowed),
         abs(run.value) / problem.k,
     )
     # The larger shifts serve a semidefinite matrix that was saved in float32, or with few digits.
-    return next(filter(proof.prove_shift, (least, least + 1e-5 * scale, least + 1e-2 * scale)), None)
+    return next(filter(proof.prove_shift, (least, least + 1e-5 * scale, least + 1e-2 * scale)), ample)
 
 
 def leading_factor(A: Floats, rank: int) -> Floats:
