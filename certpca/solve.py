@@ -173,10 +173,11 @@ def _bounding_method(
         known = ", ".join(("search", "none", *relaxations.BOUNDS))
         raise InputError(f"There is no bound named {name!r}. Use one of: {known}.")
     choice = relaxations.choose(name, builder, solver, options)
-    if certified and name not in ("diagonal", "sdp", "projector-sdp"):
+    if certified and not relaxations.is_verified(name):
+        verified = ", ".join(filter(relaxations.is_verified, relaxations.BOUNDS))
         raise InputError(
             f"The bound {name!r} rests on a solver's tolerance, so it has no certificate. "
-            "These have one: search, diagonal, sdp, projector-sdp."
+            f"These have one: search, {verified}."
         )
     relaxations.check(problem, choice, export)
     if export is not None:

@@ -13,7 +13,7 @@ from certpca.arrays import Floats, Indices
 from certpca.budget import Budget
 from certpca.certificate.inequality import scores
 from certpca.certificate.multipliers import Implicit, Multipliers, Rejected
-from certpca.certificate.semidefinite import is_semidefinite
+from certpca.certificate.semidefinite import is_semidefinite, rounding_shift
 from certpca.certificate.twins import swap_losses
 from certpca.instance import Problem
 from certpca.instance.rounding import gamma
@@ -109,6 +109,10 @@ class Proof:
     def upper_bound(self) -> float:
         with self._lock:
             return max([self._discarded, *(node.bound for node in self.open.values())])
+
+    def shift_room(self, sigma: float = 0.0) -> float:
+        """What to add to a sigma that makes A + sigma I semidefinite, for `prove_shift` to succeed."""
+        return 2 * self.margin * rounding_shift(self.problem.instance, self.problem.allowed, sigma)
 
     def prove_shift(self, sigma: float) -> bool:
         """Whether A + sigma I is proved semidefinite on the features that are not excluded."""

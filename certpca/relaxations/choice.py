@@ -79,6 +79,11 @@ def uses_solver(name: str) -> bool:
     return _relaxation(name).kind != "formula"
 
 
+def is_verified(name: str) -> bool:
+    """Whether the relaxation's bound goes through the trusted core, and so has a certificate."""
+    return _relaxation(name).kind in ("formula", "semidefinite")
+
+
 def choose(
     name: str, builder: str | None = None, solver: str | None = None, options: Mapping[str, Any] | None = None
 ) -> Choice:

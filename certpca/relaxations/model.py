@@ -17,7 +17,7 @@ from certpca.instance import Instance, Problem
 from certpca.instance.problem import Features
 from certpca.primal import portfolio
 from certpca.primal.solution import Solution
-from certpca.relaxations.choice import BOUNDS, RELAXATIONS, Choice, choose, uses_solver
+from certpca.relaxations.choice import BOUNDS, RELAXATIONS, Choice, choose, is_verified, uses_solver
 from certpca.relaxations.formulations.base import MARGIN, Formulation
 from certpca.relaxations.formulations.diagonal import diagonal_bound
 from certpca.relaxations.limits import check_size
@@ -186,7 +186,7 @@ class Model:
                     f"{choice.solver} failed: its bound, {upper_bound:.10g}, is below the feasible value "
                     f"{value:.10g}. Its status was {found.native_status!r}."
                 )
-        verified = not changed and RELAXATIONS[choice.name].kind == "semidefinite"
+        verified = not changed and is_verified(choice.name)
         return replace(
             found,
             upper_bound=upper_bound if math.isfinite(upper_bound) else None,

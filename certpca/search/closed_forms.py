@@ -6,7 +6,6 @@ import numpy as np
 
 from certpca.arrays import Floats
 from certpca.certificate import Evaluation, Explicit, Node
-from certpca.certificate.semidefinite import rounding_shift
 from certpca.instance import Problem
 from certpca.run import Run
 from certpca.search.settings import BRANCHING
@@ -36,10 +35,7 @@ def diagonal_shift(run: Run) -> float | None:
         slow = len(problem.allowed) ** 3 / 3 > _CHOLESKY_SPEED * 0.2 * run.budget.remaining
         if slow or not len(root.free) or np.mean(hoped.if_in <= run.cutoff) < 0.5:
             return ample
-    least, scale = (
-        2 * proof.margin * rounding_shift(problem.instance, problem.allowed),
-        abs(run.value) / problem.k,
-    )
+    least, scale = proof.shift_room(), abs(run.value) / problem.k
     # The larger shifts serve a semidefinite matrix that was saved in float32, or with few digits.
     return next(filter(proof.prove_shift, (least, least + 1e-5 * scale, least + 1e-2 * scale)), ample)
 

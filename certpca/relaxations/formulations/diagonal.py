@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from certpca.budget import Expired
 from certpca.certificate import Implicit, Proof
-from certpca.certificate.semidefinite import rounding_shift
 from certpca.instance.spectrum import converged_eigenpairs
 from certpca.relaxations.formulations.base import best_sum
 from certpca.result import Bound
@@ -23,14 +22,13 @@ def diagonal_bound(proof: Proof) -> Bound:
 
 def _shift(proof: Proof) -> float:
     """Nearly the least sigma for which A + sigma I can be proved semidefinite."""
-    instance, features = proof.problem.instance, proof.problem.allowed
-    if instance.semidefinite:
+    if proof.problem.instance.semidefinite:
         return 0.0
-    room = 2 * proof.margin * rounding_shift(instance, features)
+    room = proof.shift_room()
     if proof.prove_shift(room):
         return room
     sigma = max(0.0, -_least_eigenvalue(proof))
-    room = 2 * proof.margin * rounding_shift(instance, features, sigma)
+    room = proof.shift_room(sigma)
     while not proof.prove_shift(sigma + room):
         room = max(10 * room, 1e-3 * sigma)
     return sigma + room
