@@ -14,10 +14,10 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from root import root_bound
 
 import certpca
 from certpca.instance import Problem
-from certpca.search import root_bound
 
 MEMORY_CAP = 2 * 2**30
 

@@ -2,13 +2,15 @@
 
 from typing import TYPE_CHECKING, Any
 
-from certpca.audit import AuditResult, audit
-from certpca.certificate import Verdict, population_guarantee, verify
+from certpca.audit import audit
+from certpca.core.gaps import population_guarantee
+from certpca.core.replay import Verdict, verify
 from certpca.errors import InputError, SolverError, Unsaved
+from certpca.findings import Progress
 from certpca.instance import Instance
 from certpca.io import load, load_result, save
-from certpca.path import PathResult, path
-from certpca.result import Progress, Result
+from certpca.path import path
+from certpca.result import AuditResult, PathResult, Result
 from certpca.solve import solve
 from certpca.version import __version__
 

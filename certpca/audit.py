@@ -1,39 +1,25 @@
 """How much a solution from another tool could be losing."""
 
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
 from certpca.arrays import Floats, Indices
-from certpca.certificate import proven_value, relative_gap
-from certpca.errors import InputError, Unsaved
-from certpca.instance import Instance, Problem
-from certpca.instance.problem import MAX_K
+from certpca.certificate import Stated
+from certpca.core.gaps import most_lost, relative_gap
+from certpca.core.problem import MAX_K
+from certpca.core.value import span_value
+from certpca.errors import InputError, Rejected, Unsaved
+from certpca.instance import Instance, Position, Problem
+from certpca.options import Limits
 from certpca.primal.solution import fit
-from certpca.result import Result
+from certpca.result import AuditResult, Result
 from certpca.solve import solve
 
 _DEPENDENT = 1e-6  # singular values of the unit components below this are float32 rounding
 _ORTHOGONAL = 1e-5  # the largest cosine between components that count as orthogonal
 _TIE = 1e-10  # values this close, relative to their size, differ only in their rounding allowances
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class AuditResult(Result):
-    """The best known solution and its bound, as in `Result`, beside the audited one. See docs/audit.md."""
-
-    audited_value: float  # the variance in the span of the given loadings
-    refitted_value: float  # that of the best loadings on the same features
-    audited_gap: float | None  # max_loss / abs(audited_value); None without a bound, or if infinite
-    audited_support: Indices
-    audited_features: list[str]
-    max_loss: float | None  # upper_bound - audited_value; None without a bound
-    gain: float  # value - audited_value
-    swap_out: list[str]
-    swap_in: list[str]
-    orthogonal: bool
-    audit_notes: list[str]
 
 
 def audit(
@@ -44,7 +30,7 @@ def audit(
     `solution` is loadings in either orientation (an array or a DataFrame), a list of features by name or
     index, a `Result`, a fitted estimator, or the path of a file with one of these. Loadings are judged by
     their span. k defaults to the number of features that they use, and r to their rank, or to 1 for a list.
-    The other keywords are those of `solve`.
+    The other keywords are those of `solve`. A certificate holds the audited solution, and so proves its loss.
     """
     from certpca.io.solutions import read_solution
 
@@ -55,32 +41,38 @@ def audit(
     size = len(support)
     if size > MAX_K:
         raise InputError(f"The solution uses {size:,} features, and an audit takes at most {MAX_K:,}.")
-    basis, orthogonal = (None, True) if given.loadings is None else _span(given.loadings[order], notes)
-    k, r = _sizes(instance, size, None if basis is None else basis.shape[1], k, r, notes)
-
-    def value_of(V: Floats) -> float:
-        return proven_value(Problem(instance, size, V.shape[1]), support, V)
-
-    refitted = value_of(fit(instance, support, min(r, size)).loadings)
-    audited = refitted if basis is None else value_of(basis)
+    own, orthogonal = (None, True) if given.loadings is None else _independent(given.loadings[order], notes)
+    k, r = _sizes(instance, size, None if own is None else own.shape[1], k, r, notes)
+    refit = fit(instance, support, min(r, size)).loadings
+    try:
+        refitted = span_value(instance, support, refit)
+        audited = refitted if own is None else span_value(instance, support, own)
+    except Rejected as error:
+        raise InputError(f"{error} Leave out the components that the others nearly span.") from error
     if _tied(refitted, audited):
         refitted = audited
 
-    start = solve_keywords.pop("start", None)
-    unsaved = None
+    if solve_keywords.get("start") is None:
+        solve_keywords["start"] = list(map(Position, support))
+    stated, unsaved = Stated(support, refit if own is None else own, audited), None
     try:
-        best = solve(instance, k, r, start=support if start is None else start, **solve_keywords)
+        best = solve(instance, k, r, audited=stated, **solve_keywords)
     except Unsaved as error:
         best, unsaved = error.result, str(error)
+    bound = best.upper_bound
     allowed = np.isin(best.include, support).all() and not np.isin(best.exclude, support).any()
+    above = bound is not None and audited > bound
     if not allowed:
         notes.append(
             "The solution breaks the include or exclude list. The bound covers only those that do not."
         )
-    elif best.upper_bound is not None and audited > best.upper_bound:
+    elif above and stated.loadings.shape[1] < r:
         notes.append(f"It has fewer than r = {r} components, and on this matrix more explain less. Lower r.")
-    as_good = allowed and size == k and (refitted >= best.value or _tied(refitted, best.value))
+    reach = max(refitted, audited)
+    as_good = allowed and (reach >= best.value or _tied(reach, best.value))
     target = support if as_good else best.support
+    gap = None if bound is None else relative_gap(audited, max(audited, bound))
+    close = gap is not None and gap <= solve_keywords.get("gap", Limits.gap)
 
     def names(indices: Indices) -> list[str]:
         return [instance.feature_names[i] for i in indices]
@@ -89,15 +81,16 @@ def audit(
         **{item.name: getattr(best, item.name) for item in fields(Result)},
         audited_value=audited,
         refitted_value=refitted,
-        audited_gap=relative_gap(audited, best.upper_bound),
+        audited_gap=gap,
         audited_support=support,
         audited_features=names(support),
-        max_loss=None if best.upper_bound is None else best.upper_bound - audited,
+        max_loss=None if bound is None else most_lost(audited, bound),
         gain=0.0 if _tied(best.value, audited) else best.value - audited,
         swap_out=names(np.setdiff1d(support, target)),
         swap_in=names(np.setdiff1d(target, support)),
         orthogonal=orthogonal,
         audit_notes=notes,
+        audited_optimal=bool(close and as_good and not above),
     )
     if unsaved:
         raise Unsaved(unsaved, result)
@@ -108,8 +101,11 @@ def _tied(a: float, b: float) -> bool:
     return abs(a - b) <= _TIE * abs(a)
 
 
-def _span(V: Floats, notes: list[str]) -> tuple[Floats, bool]:
-    """An orthonormal basis of the columns of V, and whether they were orthogonal. Adds to `notes`."""
+def _independent(V: Floats, notes: list[str]) -> tuple[Floats, bool]:
+    """Independent columns of V, and whether all were orthogonal. Adds to `notes`.
+
+    They are scaled by powers of two and nothing else, since a computed basis has a slightly different span.
+    """
     peaks = np.abs(V).max(axis=0)
     if not peaks.any():
         raise InputError("The loadings are all zero, so there is nothing to audit.")
@@ -117,20 +113,24 @@ def _span(V: Floats, notes: list[str]) -> tuple[Floats, bool]:
         notes.append(
             f"Components left out for being all zero: {np.count_nonzero(peaks == 0)} of {len(peaks)}."
         )
-    V = V[:, peaks > 0] / peaks[peaks > 0]
-    V /= np.linalg.norm(V, axis=0)
-    U, singular, _ = np.linalg.svd(V, full_matrices=False)
-    rank, count = int(np.count_nonzero(singular > _DEPENDENT)), V.shape[1]
+    V = np.ldexp(V, -np.frexp(peaks)[1])[:, peaks > 0]
+    unit = V / np.linalg.norm(V, axis=0)
+    rank, count = int(np.linalg.matrix_rank(unit, _DEPENDENT)), V.shape[1]
     if rank < count:
-        notes.append(f"The {count} components are not orthogonal, and span a space of dimension {rank}.")
-        return U[:, :rank], False
-    cosine = float(np.abs(V.T @ V - np.eye(count)).max())
+        from scipy.linalg import qr
+
+        notes.append(
+            f"The {count} components are not orthogonal, and span a space of dimension {rank}, "
+            f"so {rank} of them that span it are judged."
+        )
+        return V[:, np.sort(qr(unit, mode="r", pivoting=True)[1][:rank])], False
+    cosine = float(np.abs(unit.T @ unit - np.eye(count)).max())
     if cosine > _ORTHOGONAL:
         notes.append(
             f"The components are not orthogonal (cosines up to {cosine:.2g}), so their span is judged. "
             "The sum of their own variances may be larger, since it counts some variance twice."
         )
-    return U, cosine <= _ORTHOGONAL
+    return V, cosine <= _ORTHOGONAL
 
 
 def _sizes(

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import math
 import os
-import signal
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+Part = TypeVar("Part")
+Answer = TypeVar("Answer")
 
 
 def available_cores() -> int:
@@ -54,15 +57,12 @@ class Budget:
         """A budget that ends after `seconds` from now, or with this one."""
         return replace(self, seconds=min(self.seconds, self.elapsed + seconds))
 
-    @contextmanager
-    def catching_interrupt(self) -> Iterator[None]:
-        """Make Ctrl-C end this budget, unless the program has its own handler."""
-        ours = threading.current_thread() is threading.main_thread()
-        if not ours or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-            yield
-            return
-        signal.signal(signal.SIGINT, lambda *_: self.interrupt.set())
-        try:
-            yield
-        finally:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
+    def map(
+        self, work: Callable[[Part], Answer], parts: Iterable[Part], threaded: bool = True
+    ) -> Iterator[Answer]:
+        """The answers in order, from this budget's threads where the work is worth starting them."""
+        if threaded and self.threads > 1:
+            with ThreadPoolExecutor(self.threads) as pool:
+                yield from pool.map(work, parts)
+        else:
+            yield from map(work, parts)

@@ -11,6 +11,10 @@ class SolverError(RuntimeError):
     """An external solver failed, or returned something impossible. The command line exits with 1."""
 
 
+class Rejected(ValueError):
+    """A step, or a whole certificate, proves nothing. The message says why."""
+
+
 class Unsaved(InputError):
     """The work is done, and is in `result`, but its certificate could not be written."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from scipy.sparse import issparse
@@ -14,10 +14,13 @@ from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from certpca.arrays import Floats
+from certpca.core.matrix.base import Covariance
+from certpca.core.matrix.checks import WHOLE, check_unchanged
+from certpca.core.problem import Features, feature_indices
 from certpca.errors import InputError
-from certpca.instance import Instance
-from certpca.instance.problem import Features
-from certpca.report import text
+from certpca.instance import Instance, Position
+from certpca.options import Limits, Reading
+from certpca.report import phrases
 from certpca.solve import solve
 
 DEFAULT_FEATURES = 10  # few enough to read, and to prove optimal within seconds on most data
@@ -35,7 +38,8 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     ----------
     n_components : int, default=1
     n_features_to_select : int or None, default=None
-        None is 10, or `n_components` if that is more, or every feature if there are fewer.
+        None is 10, or `n_components` or the number included if that is more, or every allowed feature if
+        there are fewer.
     standardize : bool, default=False
         Scale each feature to variance 1. A constant feature contributes nothing.
     gap : float, default=1e-4
@@ -43,7 +47,8 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     time_limit : float, default=60
         Stop after this many seconds, with a `ConvergenceWarning`. The bound still holds.
     include, exclude : sequence of int or str, default=()
-        Features to force in or keep out, by position or column name.
+        Features to force in or keep out, by position or column name. A number that is one column's label and
+        another's position is refused: write "3" for the label, or "index:3".
     keep_certificate : bool, default=True
         False saves the memory of `certificate_`, which grows with the length of the search.
     threads : int or None, default=None
@@ -57,6 +62,8 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     explained_variance_, explained_variance_ratio_ : ndarray of shape (n_components,)
     mean_, scale_ : ndarray of shape (n_features_in_,)
         What `transform` subtracts and divides by. A scale is 1 unless standardised and not constant.
+    column_labels_ : tuple of str or None
+        A frame's column labels as text, even if they are numbers. None for an array, or for 0, 1, 2, ...
     selected_features_ : ndarray of str
         The names of the chosen features.
     value_, upper_bound_, gap_, status_
@@ -71,14 +78,14 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         n_components: int = 1,
         n_features_to_select: int | None = None,
         *,
-        standardize: bool = False,
-        gap: float = 1e-4,
-        time_limit: float = 60.0,
+        standardize: bool = Reading.standardize,
+        gap: float = Limits.gap,
+        time_limit: float | None = Limits.time_limit,
         include: Features = (),
         exclude: Features = (),
         keep_certificate: bool = True,
-        threads: int | None = None,
-        random_state: int | np.random.RandomState | None = 0,
+        threads: int | None = Limits.threads,
+        random_state: int | np.random.RandomState | None = Limits.seed,
     ) -> None:
         self.n_components = n_components
         self.n_features_to_select = n_features_to_select
@@ -93,22 +100,22 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose the features and the components. `y` is ignored."""
-        X = validate_data(self, X, accept_sparse=_FORMATS, dtype=np.float64, ensure_min_samples=2)
-        k = self._feature_count()
-        # Before the instance is made, so that two copies of X are never held at once.
-        deviations = np.sqrt(Instance.from_data(X).diagonal) if self.standardize else np.ones(X.shape[1])
-        names = getattr(self, "feature_names_in_", None)
-        instance = Instance.from_data(X, bool(self.standardize), feature_names=names)
+        labels = _labels_of(X)
+        X = _unchanged(
+            X, validate_data(self, X, accept_sparse=_FORMATS, dtype=np.float64, ensure_min_samples=2)
+        )
+        instance = Instance.from_data(X, bool(self.standardize), feature_names=labels)
+        include, exclude = (feature_indices(instance, listed) for listed in (self.include, self.exclude))
         result = solve(
             instance,
-            k,
+            self._feature_count(len(include), len(exclude)),
             self.n_components,
             gap=self.gap,
             time_limit=self.time_limit,
             threads=self.threads,
             seed=self._seed(),
-            include=self.include,
-            exclude=self.exclude,
+            include=list(map(Position, include)),
+            exclude=list(map(Position, exclude)),
             certificate=True if self.keep_certificate else None,
         )
         if result.status == "interrupted":
@@ -116,15 +123,14 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         if result.status == "time_limit":
             warnings.warn(
                 f"The time limit of {self.time_limit:g} s ended the search with a proven gap of "
-                f"{text.gap(result.gap)}. Raise time_limit, or accept a wider gap.",
+                f"{phrases.gap(result)}. Raise time_limit, or accept a wider gap.",
                 ConvergenceWarning,
                 stacklevel=2,
             )
 
-        silent = (instance.diagonal == 0) & bool(self.standardize)
-        self.mean_ = np.asarray(X.sum(axis=0)).ravel() / X.shape[0]
-        self.scale_ = np.where(silent, 1.0, deviations)
-        self._loadings = result.loadings * ~silent[result.support, None]
+        matrix = cast(Covariance, instance.matrix)
+        self.mean_, self.scale_, self.column_labels_ = matrix.mean, matrix.deviation, labels
+        self._loadings = result.loadings * ~np.isin(result.support, matrix.constant)[:, None]
         self.components_ = np.zeros((result.r, instance.d))
         self.components_[:, result.support] = result.loadings.T
         self.n_components_ = self._n_features_out = result.r
@@ -139,7 +145,10 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     def transform(self, X: Any) -> Floats:
         """The scores of each row, in the precision of X. Only the chosen columns are ever made dense."""
         check_is_fitted(self)
-        X = validate_data(self, X, accept_sparse=_FORMATS, dtype=_PRECISIONS, reset=False)
+        labels = _labels_of(X)
+        X = _unchanged(X, validate_data(self, X, accept_sparse=_FORMATS, dtype=_PRECISIONS, reset=False))
+        if labels and self.column_labels_ and labels != self.column_labels_:
+            raise InputError("The columns of X must have the labels that they had in fit, in the same order.")
         support = self.result_.support
         chosen = X[:, support].toarray() if issparse(X) else X[:, support]
         scores = (chosen - self.mean_[support]) / self.scale_[support] @ self._loadings
@@ -148,7 +157,7 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     def inverse_transform(self, X: Any) -> Floats:
         """The rows, in the original units, that have the scores X. Features not chosen get their mean."""
         check_is_fitted(self)
-        scores = check_array(X, dtype=_PRECISIONS)
+        scores = _unchanged(X, check_array(X, dtype=_PRECISIONS))
         if scores.shape[1] != self.n_components_:
             raise InputError(
                 f"X has {scores.shape[1]} columns, but there are {self.n_components_} components."
@@ -164,13 +173,13 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         support = self.result_.support
         return support.copy() if indices else np.isin(np.arange(self.n_features_in_), support)
 
-    def _feature_count(self) -> int:
+    def _feature_count(self, included: int, excluded: int) -> int:
         """k, with both counts checked under scikit-learn's names for them."""
         d, r, k = self.n_features_in_, self.n_components, self.n_features_to_select
         if not (isinstance(r, Integral) and 1 <= r <= d):
             raise InputError(f"n_components={r!r} must be a whole number from 1 to n_features={d}.")
         if k is None:
-            return min(d, max(DEFAULT_FEATURES, r))
+            return min(d - excluded, max(DEFAULT_FEATURES, r, included))
         if not (isinstance(k, Integral) and r <= k <= d):
             raise InputError(
                 f"n_features_to_select={k!r} must be a whole number from n_components={r} to n_features={d}."
@@ -190,3 +199,19 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _labels_of(X: Any) -> tuple[str, ...] | None:
+    """A frame's column labels, unless they only count from 0. scikit-learn keeps none that are numbers."""
+    labels = list(getattr(X, "columns", ()))
+    return None if labels == list(range(len(labels))) else tuple(map(str, labels))
+
+
+def _unchanged(given: Any, converted: Any) -> Any:
+    """What scikit-learn made of an input, once it is known to hold the same numbers."""
+    if issparse(converted) and not issparse(given):  # a frame of sparse columns
+        if abs(converted).max() >= WHOLE:
+            check_unchanged(given, converted.toarray())
+    else:
+        check_unchanged(given, converted)
+    return converted

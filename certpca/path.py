@@ -3,58 +3,37 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from certpca.atomic import PathLike
+from certpca.atomic import PathLike, check_writable
 from certpca.budget import Budget
-from certpca.errors import InputError
+from certpca.certificate import Writer, spooling
+from certpca.conclusion import certified, conclude, pca_value
+from certpca.core.problem import Features
+from certpca.core.replay import claimed_problem
+from certpca.core.stored import MALFORMED, read_claim, reason_of
+from certpca.errors import InputError, Unsaved
+from certpca.findings import Progress
 from certpca.instance import Instance, Problem
-from certpca.instance.problem import Features
+from certpca.ledger import Ledger
+from certpca.options import Limits
 from certpca.primal import improve, portfolio, resize
 from certpca.primal.solution import Solution
-from certpca.result import RESULT_FORMAT, Progress, Result
-from certpca.run import Run
-from certpca.solve import Record, checked_budget, conclude, dense_value, keeping, working
+from certpca.process import catching_stops, one_blas_thread
+from certpca.result import PathResult
 
 if TYPE_CHECKING:
     from certpca.search import Search
 
-MAX_SIZES = 500  # each holds a search, and an open file if it is certified
+MAX_SIZES = 500  # each holds a search
 _FRESH = 2.0  # the portfolio starts afresh when k has grown by this factor
 _FIRST_SLICE = 0.5  # seconds; a k's slices double, so that work cut short is soon done whole
-
-
-@dataclass(frozen=True, eq=False)
-class PathResult:
-    """One result for each k, in increasing order of k. It also iterates and indexes as that list."""
-
-    results: list[Result]
-    seconds: float
-
-    def __iter__(self) -> Iterator[Result]:
-        return iter(self.results)
-
-    def __len__(self) -> int:
-        return len(self.results)
-
-    def __getitem__(self, position: int) -> Result:
-        return self.results[position]
-
-    def to_dict(self) -> dict[str, Any]:
-        """The JSON object, in plain Python types."""
-        results = [result.to_dict() for result in self.results]
-        return {"format_version": RESULT_FORMAT, "seconds": self.seconds, "results": results}
-
-    def _repr_html_(self) -> str:
-        from certpca.report import notebook_html
-
-        return notebook_html(self)
 
 
 def path(
@@ -62,51 +41,54 @@ def path(
     ks: Iterable[int],
     r: int = 1,
     *,
-    gap: float = 1e-4,
-    time_limit: float | None = 60,
-    threads: int | None = None,
-    seed: int = 0,
+    gap: float = Limits.gap,
+    time_limit: float | None = Limits.time_limit,
+    threads: int | None = Limits.threads,
+    seed: int = Limits.seed,
     include: Features = (),
     exclude: Features = (),
-    certificate: PathLike | None = None,
+    certificate: PathLike | bool | None = None,
     progress: Callable[[int, Progress], None] | None = None,
 ) -> PathResult:
     """Solve for each k. Neighbours share solutions, multipliers and bounds, and the widest gap gets the time.
 
-    `certificate` is a folder, which gets k<K>.cert for each k. The other keywords are those of `solve`.
+    `certificate` is a folder, which gets k<K>.cert for each k, or True to keep each in its result. The other
+    keywords are those of `solve`.
     """
-    problems = _problems(instance, ks, r, include, exclude)
-    checked_budget(gap, time_limit, threads, seed)
-    records = _records(certificate, problems)
+    problems, limits = _problems(instance, ks, r, include, exclude), Limits(gap, time_limit, threads, seed)
+    targets = _targets(certificate, problems)
     import certpca.search  # noqa: F401 (its kernels load before the clock starts)
 
-    budget = checked_budget(gap, time_limit, threads, seed)
-    done: list[PathResult] = []
-    with keeping(done), working(budget), ExitStack() as files:
-        for record in records:
-            files.enter_context(record.open())
-        runs = [
-            Run(problem, budget, best, gap, seed, record.writer, progress and partial(progress, problem.k))
-            for problem, best, record in zip(
-                problems, _solutions(problems, budget, seed), records, strict=True
+    budget = limits.budget()
+    with catching_stops(budget), one_blas_thread(), spooling(targets[0]) as spool:
+        writers = [Writer(spool) for _ in problems]
+        ledgers = [
+            Ledger(
+                problem,
+                limits,
+                solution,
+                writer.record if certificate else None,
+                progress and partial(progress, problem.k),
+            )
+            for problem, solution, writer in zip(
+                problems, _solutions(problems, budget, seed), writers, strict=True
             )
         ]
-        dense = dense_value(instance, problems[0].r, budget)
-        schedule = _Schedule(runs, budget, share_bounds=certificate is None)
-        schedule.run()
+        pca = pca_value(problems[0], budget)
+        schedule = _Schedule(ledgers, budget, pca, share_bounds=not certificate)
         results = []
-        for run, search, seconds, bound, record in zip(
-            runs, schedule.searches, schedule.seconds, schedule.bounds(), records, strict=True
-        ):
-            result = conclude(run, run.best, replace(search.bound, upper_bound=bound), dense)
-            status = (
-                "optimal" if result.gap is not None and result.gap <= gap else result.status
-            )  # before Ctrl-C
-            results.append(replace(result, status=status, seconds=seconds, certificate=record.content))
-        done.append(PathResult(results, budget.elapsed))
-        for run, result, record in zip(runs, results, records, strict=True):
-            record.finish(run.problem, result)
-    return done[0]
+        for ledger, search, seconds in zip(ledgers, schedule.run(), schedule.seconds, strict=True):
+            result = conclude(ledger, budget, ledger.best.solution, search.bound, pca)
+            proved = result.gap is not None and result.gap <= gap  # before any Ctrl-C
+            results.append(replace(result, status="optimal" if proved else result.status, seconds=seconds))
+        try:
+            for place, (problem, writer, target) in enumerate(zip(problems, writers, targets, strict=True)):
+                results[place] = (
+                    certified(results[place], problem, writer, target) if certificate else results[place]
+                )
+        except InputError as error:
+            raise Unsaved(str(error), PathResult(results, budget.elapsed)) from error
+    return PathResult(results, budget.elapsed)
 
 
 def _problems(
@@ -116,18 +98,32 @@ def _problems(
     if not 1 <= len(listed) <= MAX_SIZES:
         raise InputError(f"A path takes 1 to {MAX_SIZES} values of k, such as range(2, 41).")
     first = Problem.of(instance, listed[0], r, include, exclude)
-    problems = [Problem.of(instance, k, r, first.include, first.exclude) for k in listed]
+    problems = [replace(first, k=k) for k in listed]
     return sorted({problem.k: problem for problem in problems}.values(), key=lambda problem: problem.k)
 
 
-def _records(folder: PathLike | None, problems: list[Problem]) -> list[Record]:
-    if folder is None:
-        return [Record(None) for _ in problems]
+def _targets(folder: PathLike | bool | None, problems: list[Problem]) -> list[Path | None]:
+    """Each k's file. A folder that would be left with another input's or problem's certificate is refused."""
+    if isinstance(folder, bool | None):
+        return [None for _ in problems]
     try:
         Path(folder).mkdir(exist_ok=True)
+        present = {file for file in Path(folder).iterdir() if re.fullmatch(r"k\d+\.cert", file.name)}
     except (OSError, TypeError) as error:
         raise InputError(f"Cannot write {folder}: a path's certificates need a folder ({error}).") from error
-    return [Record(Path(folder) / f"k{problem.k}.cert") for problem in problems]
+    targets, first = [Path(folder) / f"k{problem.k}.cert" for problem in problems], problems[0]
+    for file in sorted(present.difference(targets)):
+        try:
+            asked = {"r": first.r, "include": first.include, "exclude": first.exclude}
+            claimed_problem(first.instance, read_claim(file), **asked)
+        except MALFORMED as error:
+            raise InputError(
+                f"{file} would stay beside this path's certificates. {reason_of(error)} "
+                "Remove it, or choose another folder."
+            ) from error
+    for file in present.intersection(targets):
+        check_writable(file)
+    return [*targets]
 
 
 def _adapted(problem: Problem, neighbour: Solution, budget: Budget) -> Solution:
@@ -160,49 +156,45 @@ def _solutions(problems: list[Problem], budget: Budget, seed: int) -> list[Solut
 class _Schedule:
     """Gives each k a first turn, and then each turn to the k whose gap is widest."""
 
-    def __init__(self, runs: list[Run], budget: Budget, share_bounds: bool) -> None:
-        self._runs, self._budget, self._share_bounds = runs, budget, share_bounds
-        self.searches: list[Search] = []
-        self.seconds = [0.0] * len(runs)
+    def __init__(self, ledgers: list[Ledger], budget: Budget, pca: float | None, share_bounds: bool) -> None:
+        self._ledgers, self._budget, self._pca, self._share_bounds = ledgers, budget, pca, share_bounds
+        self._searches: list[Search] = []
+        self.seconds = [0.0] * len(ledgers)
 
-    def run(self) -> None:
+    def run(self) -> list[Search]:
         from certpca.search import Search
 
-        runs, start = self._runs, None
-        for position, run in enumerate(runs):
-            self.searches.append(search := Search(run, share=1 / min(len(runs), 8), neighbour=start))
-            self._turn(position, min(_FIRST_SLICE, self._budget.remaining / (2 * (len(runs) - position))))
-            start, search.root_start = search.root_start, None
-        while not self._budget.expired:
-            gaps = [
-                (bound - run.value) / (abs(run.value) or 1)
-                if run.proof.open and bound > run.cutoff
-                else -math.inf
-                for run, bound in zip(runs, self.bounds(), strict=True)
-            ]
-            if max(gaps) == -math.inf:
-                break
+        ledgers, start = self._ledgers, None
+        share = 1 / min(len(ledgers), 8)
+        for position, ledger in enumerate(ledgers):
+            self._searches.append(search := Search(ledger, self._pca, share=share, neighbour=start))
+            self._turn(position, min(_FIRST_SLICE, self._budget.remaining / (2 * (len(ledgers) - position))))
+            start, search.whole = search.whole, None
+        while max(gaps := self._gaps()) > -math.inf and not self._budget.expired:
             widest = gaps.index(max(gaps))
             self._turn(widest, max(_FIRST_SLICE, self.seconds[widest]))
+        return self._searches
 
-    def bounds(self) -> list[float]:
-        """Each k's bound. The optimum grows with k, so a larger k's holds too, but in another certificate."""
-        bounds = [run.proof.upper_bound for run in self._runs]
-        for position in range(len(bounds) - 2, -1, -1) if self._share_bounds else ():
-            bounds[position] = min(bounds[position : position + 2])
-        return bounds
+    def _gaps(self) -> list[float]:
+        """Of the k that are still open, once each has taken over the bound of the k above it."""
+        for larger, smaller in pairwise(reversed(self._ledgers)) if self._share_bounds else ():
+            smaller.adopt(larger)
+        return [
+            (bound - ledger.best.value) / (abs(ledger.best.value) or 1)
+            if ledger.open and (bound := ledger.upper_bound) > ledger.best.cutoff
+            else -math.inf
+            for ledger in self._ledgers
+        ]
 
     def _turn(self, position: int, seconds: float) -> None:
-        run, began = self._runs[position], self._budget.elapsed
-        before = run.best
-        run.budget = run.proof.budget = self._budget.part(seconds)
-        self.searches[position].advance()
+        ledger, began = self._ledgers[position], self._budget.elapsed
+        before = ledger.best
+        self._searches[position].advance(self._budget.part(seconds))
         self.seconds[position] += self._budget.elapsed - began
-        if run.best is not before:
-            for step in -1, 1:
-                other, best = position + step, run.best
-                while 0 <= other < len(self._runs):
-                    best = _adapted(self._runs[other].problem, best, self._budget)
-                    if not self._runs[other].offer(best):
-                        break
-                    other += step
+        for step in (-1, 1) if ledger.best is not before else ():
+            other, best = position + step, ledger.best.solution
+            while 0 <= other < len(self._ledgers):
+                best = _adapted(self._ledgers[other].problem, best, self._budget)
+                if not self._ledgers[other].offer(best):
+                    break
+                other += step

@@ -1,103 +1,39 @@
-"""What a solve returns, and what it reports on the way."""
+"""What `solve`, `audit` and `path` return: their findings, which a notebook displays as a report."""
 
-from __future__ import annotations
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-import math
-from dataclasses import asdict, dataclass, field, fields, is_dataclass
-from typing import Any, Literal
-
-import numpy as np
-
-from certpca.arrays import Floats, Indices
-from certpca.instance import Source
-
-RESULT_FORMAT = 1
-
-Status = Literal["optimal", "time_limit", "interrupted", "finished"]
-ProofKind = Literal["verified", "solver", "none"]
-
-
-@dataclass(frozen=True)
-class Progress:
-    """The state of a solve at one moment."""
-
-    seconds: float
-    value: float
-    upper_bound: float | None
-    gap: float | None
-    features_left: int
-    nodes: int
-
-
-@dataclass(frozen=True)
-class Bound:
-    """What a bounding method found. The solver's fields are None where it used no solver."""
-
-    upper_bound: float | None
-    proof: ProofKind
-    timed_out: bool = False
-    nodes: int | None = None
-    builder: str | None = None
-    solver: str | None = None
-    solver_version: str | None = None
-    native_status: str | None = None
-    build_seconds: float | None = None
-    solve_seconds: float | None = None
+from certpca.findings import Audited, Curve, Solved
+from certpca.report import notebook_html
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Result:
+class Result(Solved):
     """value <= optimum <= upper_bound. The attributes are the JSON keys, described in docs/results.md."""
 
-    value: float
-    upper_bound: float | None
-    gap: float | None
-    status: Status
-    proof: ProofKind
-    k: int
-    r: int
-    support: Indices
-    features: list[str]
-    loadings: Floats
-    explained_variance: Floats
-    explained_variance_ratio: Floats | None  # shares of the trace; None if a variance is negative or all 0
-    dense_pca_ratio: float | None  # value over that of r unrestricted components
-    seconds: float
-    input: Source
-    include: tuple[int, ...]
-    exclude: tuple[int, ...]
-    primal: str
-    bound: str
-    nodes: int | None
-    builder: str | None
-    solver: str | None
-    solver_version: str | None
-    native_status: str | None
-    build_seconds: float | None
-    solve_seconds: float | None
-    recovery: dict[str, Any] | None  # against a generated instance's planted components
-    history: list[Progress] = field(repr=False)
-    certificate: Any = field(default=None, repr=False)  # the file's path, or its bytes; not in the JSON
-
-    def to_dict(self) -> dict[str, Any]:
-        """The JSON object, in plain Python types."""
-        keys = [item.name for item in fields(self) if item.name != "certificate"]
-        return {"format_version": RESULT_FORMAT} | {key: plain(getattr(self, key)) for key in keys}
-
     def _repr_html_(self) -> str:
-        from certpca.report import notebook_html
-
         return notebook_html(self)
 
 
-def plain(item: Any) -> Any:
-    """`item` in the types of strict JSON, with None for a number that is not finite."""
-    if isinstance(item, np.ndarray | np.generic):
-        item = item.tolist()
-    if is_dataclass(item) and not isinstance(item, type):
-        item = asdict(item)
-    if isinstance(item, dict):
-        return {key: plain(value) for key, value in item.items()}
-    if isinstance(item, list | tuple):
-        return [plain(value) for value in item]
-    return None if isinstance(item, float) and not math.isfinite(item) else item
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AuditResult(Result, Audited):
+    """The best known solution and its bound, as in `Result`, beside the audited one. See docs/audit.md."""
+
+
+@dataclass(frozen=True, eq=False)
+class PathResult(Curve):
+    """One result for each k, in increasing order of k. It also iterates and indexes as that list."""
+
+    results: list[Result]
+
+    def __iter__(self) -> Iterator[Result]:
+        return iter(self.results)
+
+    def __len__(self) -> int:
+        return len(self.results)
+
+    def __getitem__(self, position: int) -> Result:
+        return self.results[position]
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self)

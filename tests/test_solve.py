@@ -1,13 +1,17 @@
 import errno
 import signal
+import threading
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
 import pytest
 from scipy import sparse
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import certpca
+import certpca.search  # with the BLAS that it loads
 from certpca import InputError, Instance
 from certpca.budget import Budget
 from certpca.instance.spectrum import leading_eigenpairs
@@ -31,6 +35,32 @@ def test_a_result_describes_its_solution(case):
     assert result.dense_pca_ratio == pytest.approx(result.value / np.linalg.eigvalsh(A)[-2:].sum())
     assert result.features == [f"x{i}" for i in result.support]
     assert result.history[-1].upper_bound == result.upper_bound
+
+
+def test_the_share_of_ordinary_pca_is_on_the_allowed_features():
+    result = certpca.solve(Instance.from_matrix(np.diag([1000.0, 2, 1])), 2, exclude=[0])
+    assert result.dense_pca_ratio == pytest.approx(1)
+
+
+@pytest.mark.parametrize("A", [[[1, 5], [5, 1]], [[1, 5, 0], [5, 1, 0], [0, 0, 5.5]], [[1, 0], [0, -0.5]]])
+def test_an_indefinite_matrix_has_no_share_of_a_total(A):
+    assert certpca.solve(Instance.from_matrix(A), 2).explained_variance_ratio is None
+
+
+def test_blas_gets_its_threads_back_whichever_solve_ends_first(case):
+    def solve(mine, wait_for):
+        certpca.solve(case[0], 5, progress=lambda _: (mine.set(), wait_for.wait()))
+
+    first_in, second_in, first_out = (threading.Event() for _ in range(3))
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(2) as pool:
+        before = threadpool_info()
+        first = pool.submit(solve, first_in, second_in)
+        first_in.wait()
+        second = pool.submit(solve, second_in, first_out)
+        first.result()
+        first_out.set()
+        second.result()
+        assert threadpool_info() == before
 
 
 def test_a_named_method_keeps_its_solution_under_a_tight_bound(case):
@@ -101,21 +131,23 @@ def test_wide_data_is_solved_without_its_covariance():
 @pytest.mark.parametrize("kind", ["low rank", "data", "sparse"])
 def test_leading_eigenvalues_match_a_full_decomposition(kind):
     instance, A = draw(kind, 300, np.random.default_rng(0))
-    assert leading_eigenpairs(instance, 3, Budget())[0] == pytest.approx(
+    assert leading_eigenpairs(instance, np.arange(300), 3, Budget())[0] == pytest.approx(
         np.linalg.eigvalsh(A)[:-4:-1], rel=1e-5
     )
 
 
-def test_ctrl_c_returns_the_result_so_far(case):
-    instance, A = case
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_request_to_stop_returns_the_result_so_far(case, name):
+    (instance, A), number = case, getattr(signal, name)
+    default = signal.default_int_handler if name == "SIGINT" else signal.SIG_DFL
+    previous = signal.signal(number, default)
     try:
         result = certpca.solve(
-            instance, 5, 2, certificate=True, progress=lambda _: signal.raise_signal(signal.SIGINT)
+            instance, 5, 2, certificate=True, progress=lambda _: signal.raise_signal(number)
         )
-        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        assert signal.getsignal(number) is default
     finally:
-        signal.signal(signal.SIGINT, previous)
+        signal.signal(number, previous)
     assert result.status == "interrupted"
     assert result.value <= brute_force(A, 5, 2) <= result.upper_bound
     assert certpca.verify(instance, result.certificate).valid

@@ -1,27 +1,6 @@
-"""The trusted core: one inequality, the proof tree built from it, and its replay (docs/certificate.md)."""
+"""Writing certificates. None of it is trusted: `certpca.core` reads and checks them."""
 
-from certpca.certificate.archive import FORMAT, Writer, reading_of, writing
-from certpca.certificate.gaps import population_guarantee, relative_gap
-from certpca.certificate.multipliers import Explicit, Implicit, Multipliers, Rejected
-from certpca.certificate.proof import Evaluation, Node, Proof
-from certpca.certificate.replay import Verdict, verify
-from certpca.certificate.value import proven_value
+from certpca.certificate.claim import Stated, claim_of, reading_of
+from certpca.certificate.writer import Spool, Writer, spooling
 
-__all__ = [
-    "FORMAT",
-    "Evaluation",
-    "Explicit",
-    "Implicit",
-    "Multipliers",
-    "Node",
-    "Proof",
-    "Rejected",
-    "Verdict",
-    "Writer",
-    "population_guarantee",
-    "proven_value",
-    "reading_of",
-    "relative_gap",
-    "verify",
-    "writing",
-]
+__all__ = ["Spool", "Stated", "Writer", "claim_of", "reading_of", "spooling"]

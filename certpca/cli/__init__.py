@@ -2,15 +2,14 @@
 
 import atexit
 import gc
-import io
-import sys
 from importlib import import_module
 from typing import Any
 
 import click
 
-from certpca.cli.exits import BAD_INPUT, FAILED, INTERRUPTED, complain
+from certpca.cli.exits import BAD_INPUT, FAILED, INTERRUPTED, complain, guarded_streams
 from certpca.errors import InputError, SolverError
+from certpca.process import catching_stops
 from certpca.version import __version__
 
 COMMANDS = ("solve", "verify", "audit", "path", "study", "generate")
@@ -27,9 +26,11 @@ class _Commands(click.Group):
             return None
         return getattr(import_module(f"certpca.cli.{cmd_name}"), cmd_name)
 
+    def main(self, *arguments: Any, **keywords: Any) -> Any:
+        with guarded_streams(), catching_stops():
+            return super().main(*arguments, **keywords)
+
     def invoke(self, ctx: click.Context) -> Any:
-        if isinstance(sys.stdout, io.TextIOWrapper):  # a name must not fail in a narrow encoding
-            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except InputError as error:

@@ -15,7 +15,7 @@ from certpca.cli.job import Job
 @click.option("--r", type=int, help="How many components.  [default: the rank of the loadings, or 1]")
 @shared.reading
 @shared.limits
-@shared.certificate("OUT", "Write the proof of the bound, for `certpca verify`.")
+@shared.certificate("OUT", "Write the proof of the bound and of the loss, for `certpca verify`.")
 @shared.outputs
 def audit(solution: str, k: int | None, r: int | None, **flags: Any) -> None:
     """Prove the most that SOLUTION can be losing on FILE, and say which features to swap.
@@ -28,7 +28,7 @@ def audit(solution: str, k: int | None, r: int | None, **flags: Any) -> None:
     """
     from certpca.audit import audit
 
-    job = Job(**flags)
+    job = Job.of(**flags)
     with job.solving() as line:
         instance = job.load(solution=solution)
         line.begin()

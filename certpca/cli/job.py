@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, redirect_stdout, suppress
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -15,15 +16,15 @@ import click
 
 from certpca.atomic import check_writable
 from certpca.budget import Budget
-from certpca.cli.exits import BAD_INPUT, INTERRUPTED, complain, printing
+from certpca.cli.exits import BAD_INPUT, INTERRUPTED, complain
 from certpca.errors import InputError, Unsaved
+from certpca.options import Limits, Reading, names_of
+from certpca.process import catching_stops
 from certpca.report.live import Line, live_line
 
 if TYPE_CHECKING:
+    from certpca.findings import Reportable
     from certpca.instance import Instance
-    from certpca.report.kinds import Reportable
-
-_READING = "standardize", "transpose", "input", "key", "header", "row_names", "decimal"
 
 
 def given(**flags: Any) -> dict[str, Any]:
@@ -60,22 +61,29 @@ def _check_names(inputs: dict[str, str], outputs: dict[str, str]) -> None:
         roles[_identity(path)] = f"the file of --{flag}"
 
 
+def load_as_certified(file: str, certificate: str, flags: dict[str, Any]) -> Instance:
+    """FILE, read as the certificate records, except where a flag says otherwise."""
+    from certpca.certificate import reading_of
+    from certpca.core.stored import check_readable
+    from certpca.io import load
+
+    check_readable(certificate)
+    recorded = reading_of(certificate)
+    # The same numbers may have moved to a file of another layout.
+    portable = {name: recorded[name] for name in recorded.keys() & {"standardize", "transpose", "input"}}
+    for options in [recorded] if recorded == portable else [recorded, portable]:
+        with suppress(InputError):
+            return load(file, **options | flags)
+    return load(file, **flags)  # if FILE is sound by itself, it is the certificate that does not fit
+
+
 @dataclass(frozen=True)
 class Job:
     """FILE, and the flags of `options.reading`, `limits`, `certificate` and `outputs`."""
 
     file: str
-    standardize: bool | None
-    transpose: bool | None
-    input: str | None
-    key: str | None
-    header: bool | None
-    row_names: bool | None
-    decimal: str | None
-    gap: float
-    time_limit: float
-    threads: int | None
-    seed: int
+    reading: dict[str, Any]  # only those that were given
+    limits: Limits
     include: tuple[str, ...]
     exclude: tuple[str, ...]
     certificate: str | None
@@ -83,12 +91,23 @@ class Job:
     report: str | None
     as_json: bool
 
-    def load(self, *, solution: str | None = None, export: str | None = None) -> Instance:
+    @staticmethod
+    def of(**flags: Any) -> Job:
+        reading = given(**{name: flags.pop(name) for name in names_of(Reading)})
+        limits = Limits(**{name: flags.pop(name) for name in names_of(Limits)})
+        return Job(reading=reading, limits=limits, **flags)
+
+    def load(
+        self, *, solution: str | None = None, export: str | None = None, resume: str | None = None
+    ) -> Instance:
         """The instance, once it is known that the outputs can be written and destroy no input."""
         from certpca.io import check_output, load
 
+        inputs = {"the input file": self.file, "the audited solution": solution}
+        if resume and not (self.certificate and _identity(self.certificate) == _identity(resume)):
+            inputs["the certificate to resume"] = resume
         _check_names(
-            given(**{"the input file": self.file, "the audited solution": solution}),
+            given(**inputs),
             given(certificate=self.certificate, output=self.output, report=self.report, export=export),
         )
         if self.output is not None:
@@ -97,15 +116,14 @@ class Job:
             if Path(self.report).suffix.lower() not in (".html", ".htm"):
                 raise InputError(f"Cannot write {self.report}: a report is saved as .html.")
             check_writable(self.report)
-        return load(self.file, **given(**{name: getattr(self, name) for name in _READING}))
+        if resume is not None:
+            return load_as_certified(self.file, resume, self.reading)
+        return load(self.file, **self.reading)
 
     def keywords(self, instance: Instance) -> dict[str, Any]:
         """The keywords that `solve`, `audit` and `path` share."""
         return {
-            "gap": self.gap,
-            "time_limit": self.time_limit,
-            "threads": self.threads,
-            "seed": self.seed,
+            **asdict(self.limits),
             "include": list(_features(self.include, instance)),
             "exclude": list(_features(self.exclude, instance)),
             "certificate": self.certificate,
@@ -115,21 +133,20 @@ class Job:
     def solving(self) -> Iterator[Line]:
         """Show the live line. A result whose certificate could not be written is delivered all the same."""
         try:
-            with live_line() as line:
+            # SCS announces a failure on stdout, which is for the result alone.
+            with live_line() as line, redirect_stdout(io.StringIO()):
                 yield line
         except Unsaved as error:
             complain(str(error))
             self.deliver(error.result, certified=False)
 
     def deliver(self, result: Reportable, certified: bool = True) -> NoReturn:
-        """Print, save and exit. No output's failure costs another, and Ctrl-C waits until all are done."""
-        patience = Budget()
-        with patience.catching_interrupt():
+        """Save, print and exit. No output's failure costs another, and Ctrl-C waits until all are done."""
+        with catching_stops(patience := Budget()):
             try:
-                with printing():
-                    self._print(result)
-            finally:
                 saved = self._save(result) and certified
+            finally:
+                self._print(result)
         parts = getattr(result, "results", [result])
         interrupted = patience.interrupted or any(part.status == "interrupted" for part in parts)
         click.get_current_context().exit(BAD_INPUT if not saved else INTERRUPTED if interrupted else 0)

@@ -2,9 +2,13 @@
 
 import json
 from collections.abc import Callable
-from typing import Any, TypeVar
+from dataclasses import Field, fields
+from types import UnionType
+from typing import Any, TypeVar, Union, get_args, get_origin
 
 import click
+
+from certpca.options import Limits, Reading
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 Decorator = Callable[[Command], Command]
@@ -19,9 +23,18 @@ def _together(*options: Decorator) -> Decorator:
     return decorate
 
 
-def _switch(name: str, description: str) -> Decorator:
-    """A flag that is None where the user says nothing, so that a certificate can fill it in."""
-    return click.option(f"--{name}/--no-{name}", default=None, show_default=False, help=description)
+def _flag(option: Field[Any], with_default: bool) -> Decorator:
+    """The flag for a field of `Reading` or `Limits`. Without its default, it is None unless given."""
+    name = option.name.replace("_", "-")
+    kind: Any = option.type
+    if get_origin(kind) in (Union, UnionType):  # with None
+        kind = get_args(kind)[0]
+    settings = {**option.metadata, "default": option.default if with_default else None}
+    if kind is bool:
+        return click.option(f"--{name}/--no-{name}", show_default=False, **settings)
+    return click.option(
+        f"--{name}", type=click.Choice(get_args(kind)) if get_args(kind) else kind, **settings
+    )
 
 
 def _settings(ctx: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, Any]:
@@ -50,27 +63,11 @@ components = click.option("--r", type=int, default=1, help="How many components 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of text.")
 
-reading = _together(
-    _switch("standardize", "Scale every feature to variance 1. Use it when units differ."),
-    _switch("transpose", "The file has features in rows."),
-    click.option(
-        "--input",
-        type=click.Choice(["matrix", "data"]),
-        help="Whether FILE is a symmetric matrix or samples, where it could be either.",
-    ),
-    click.option("--key", metavar="NAME", help="Which array or sheet to read, in a file with several."),
-    _switch("header", "Whether a table's first row holds names, where that is unclear."),
-    _switch("row-names", "Whether a table's first column holds labels, likewise."),
-    click.option("--decimal", type=click.Choice([".", ","]), help="A table's decimal mark, likewise."),
-)
+# A certificate fills in the reading options that the user leaves out.
+reading = _together(*(_flag(option, with_default=False) for option in fields(Reading)))
 
 limits = _together(
-    click.option(
-        "--gap", type=float, default=1e-4, help="Stop once the proven gap is this fraction or less."
-    ),
-    click.option("--time-limit", type=float, default=60.0, metavar="SECONDS", help="Stop after this long."),
-    click.option("--threads", type=int, help="How many cores to use.  [default: all]"),
-    click.option("--seed", type=int, default=0, help="Seeds the search for a solution."),
+    *(_flag(option, with_default=True) for option in fields(Limits)),
     click.option(
         "--include", multiple=True, metavar="F,..", help="Features to force in, by name or 0-based index."
     ),

@@ -49,7 +49,7 @@ def path(ranges: list[range], r: int, **flags: Any) -> None:
     from certpca.instance import Problem
     from certpca.path import path
 
-    job = Job(**flags)
+    job = Job.of(**flags)
     with job.solving() as line:
         instance = job.load()
         keywords = job.keywords(instance)

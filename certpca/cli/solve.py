@@ -17,6 +17,7 @@ from certpca.relaxations import BOUNDS
 @shared.reading
 @shared.limits
 @shared.certificate("OUT", "Write the proof, for `certpca verify`.")
+@click.option("--resume", metavar="OLD", help="Go on from this certificate, which --certificate may replace.")
 @shared.outputs
 @click.option(
     "--primal", default="portfolio", metavar="NAME", help=f"portfolio, or one of: {', '.join(METHODS)}."
@@ -38,14 +39,15 @@ def solve(k: int, r: int, **flags: Any) -> None:
     \b
     Example:
       certpca solve genes.csv --k 10 --r 2 --certificate genes.cert --report genes.html
+      certpca solve genes.csv --k 10 --r 2 --certificate genes.cert --resume genes.cert
     """
     from certpca.solve import solve
 
-    names = "primal", "primal_options", "bound", "builder", "solver", "options", "export"
+    names = "primal", "primal_options", "bound", "builder", "solver", "options", "export", "resume"
     method = {name: flags.pop(name) for name in names}
-    job = Job(**flags)
+    job = Job.of(**flags)
     with job.solving() as line:
-        instance = job.load(export=method["export"])
+        instance = job.load(export=method["export"], resume=method["resume"])
         line.begin()
         result = solve(instance, k, r, **job.keywords(instance), **method, progress=line.update)
     job.deliver(result)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +10,7 @@ import click
 
 from certpca.cli.exits import INTERRUPTED
 from certpca.errors import InputError
+from certpca.report.live import progress_bar
 from certpca.report.text import count, printable
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def study(
         click.echo(f"{count(len(runs), 'run')}, whose time limits add up to {minutes:,.1f} minutes.")
         return
     try:
-        with _progress_bar() as progress:
+        with progress_bar("runs", logged=True) as progress:
             results = run_study(
                 plan, output, workers=workers, scheduler=scheduler, only=picked, redo=redo, progress=progress
             )
@@ -90,22 +90,6 @@ def _selection(only: tuple[str, ...]) -> dict[str, list[str]]:
     return picked
 
 
-@contextmanager
-def _progress_bar() -> Iterator[Callable[[int, int], None]]:
-    """A bar on a terminal, and a line a run in a log file."""
-    from rich import progress
-    from rich.console import Console
-
-    console = Console(stderr=True)
-    if not console.is_terminal:
-        yield lambda done, total: click.echo(f"{done}/{total} runs", err=True)
-        return
-    columns = progress.BarColumn(), progress.MofNCompleteColumn(), "runs", progress.TimeElapsedColumn()
-    with progress.Progress(*columns, console=console, refresh_per_second=2) as bar:
-        task = bar.add_task("", total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
-
-
 def _list(lines: list[str], err: bool = False) -> None:
     for line in lines[:MOST_LISTED]:
         click.echo(printable(line), err=err)
@@ -114,7 +98,7 @@ def _list(lines: list[str], err: bool = False) -> None:
 
 
 def _show(results: Study, output: Path) -> None:
-    from certpca.report.study_comparison import tally
+    from certpca.study.comparison import tally
 
     wrong = "WRONG BOUND on {problem}: {method} gave {upper_bound!r}, below the value {best_value!r}."
     _list([wrong.format_map(row) for row in results.contradicted])

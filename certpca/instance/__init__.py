@@ -1,6 +1,6 @@
-"""The matrix A as an object, and the problem posed on it."""
+"""Instances and problems, which the core defines, and untrusted code on them: generators, eigensolvers."""
 
-from certpca.instance.base import Instance, Source
-from certpca.instance.problem import Problem
+from certpca.core.instance import Instance, Position, Source
+from certpca.core.problem import Problem
 
-__all__ = ["Instance", "Problem", "Source"]
+__all__ = ["Instance", "Position", "Problem", "Source"]

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from certpca.arrays import Floats
+from certpca.core.rounding import LARGEST
 from certpca.errors import InputError
-from certpca.instance.base import Instance
-from certpca.instance.rounding import LARGEST
-from certpca.instance.wigner import WignerInstance
+from certpca.instance import Instance
+from certpca.instance.wigner import Wigner
 
 SPIKES = ("flat", "one-peak", "power-law")
 
@@ -98,7 +98,8 @@ def block_spiked(d: int = 500, block_size: int = 10, samples: int = 3000, seed: 
 
 def _spiked(u: Floats, beta: float, rng: np.random.Generator) -> Instance:
     _check("beta", beta, 0, LARGEST / 10, Real)
-    return WignerInstance(u / np.linalg.norm(u), float(beta), rng.integers(2**64, dtype=np.uint64))
+    u = u / np.linalg.norm(u)
+    return Instance(Wigner(u, float(beta), rng.integers(2**64, dtype=np.uint64)), truth=u[:, None])
 
 
 def _generator(seed: int) -> np.random.Generator:

@@ -1,13 +1,13 @@
 """Leading eigenpairs, for starting points and for comparison with dense PCA. No bound relies on them."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from certpca.arrays import Floats
+from certpca.arrays import Floats, Indices
 from certpca.budget import Budget, Expired
-from certpca.instance.base import Instance
-from certpca.instance.problem import Problem
+from certpca.instance import Instance, Problem
 
 _DIRECT_ORDER = 200  # up to here a full decomposition is the quicker way
 _MAX_BLOCKS = 25
@@ -15,14 +15,32 @@ _TOLERANCE = 1e-7
 _RESIDUAL = 1e-5  # of a converged vector, relative to its value
 
 
-def leading_eigenpairs(instance: Instance, count: int, budget: Budget) -> tuple[Floats, Floats]:
-    """The `count` largest eigenvalues, decreasing, and their vectors, by block Lanczos.
+def leading_factor(A: Floats, rank: int) -> Floats:
+    """Rows F, largest first, with F'F near the part of A on its `rank` leading positive eigenvalues."""
+    basis = np.random.default_rng(0).standard_normal((len(A), min(len(A), rank + 4)), dtype=np.float32)
+    for _ in range(2):
+        basis = np.linalg.qr(A @ basis)[0]
+    values, vectors = np.linalg.eigh(basis.T @ A @ basis)
+    return np.ascontiguousarray((basis @ vectors * np.sqrt(values.clip(0))).T[::-1][:rank])
+
+
+def _lifted(V: Floats, features: Indices, d: int) -> Floats:
+    """V on these rows of d, and zero on the others."""
+    full = np.zeros((d, V.size // len(features)))
+    full[features] = V.reshape(len(features), -1)
+    return full
+
+
+def leading_eigenpairs(
+    instance: Instance, features: Indices, count: int, budget: Budget
+) -> tuple[Floats, Floats]:
+    """The `count` largest eigenvalues of A on the features, decreasing, and their vectors, by block Lanczos.
 
     The values are estimates from below, and rough ones if the budget ends first.
     """
-    d, width = instance.d, count + 4
+    d, width = len(features), count + 4
     if d <= max(_DIRECT_ORDER, 4 * width):
-        values, vectors = np.linalg.eigh(instance.dense())
+        values, vectors = np.linalg.eigh(instance.block(features, features))
         return values[::-1][:count], vectors[:, ::-1][:, :count]
     block: Floats = np.random.default_rng(0).standard_normal((d, width))
     basis, projected, total = np.empty((d, 0)), np.empty((0, 0)), -np.inf
@@ -30,7 +48,7 @@ def leading_eigenpairs(instance: Instance, count: int, budget: Budget) -> tuple[
         for _ in range(2):  # once is not enough where the block lies almost in the basis
             block = np.linalg.qr(block - basis @ (basis.T @ block))[0]
         basis = np.hstack([basis, block])
-        block = instance.matmul(block)
+        block = instance.matmul(_lifted(block, features, instance.d))[features]
         projected = np.hstack([np.pad(projected, ((0, width), (0, 0))), basis.T @ block])
         values, vectors = np.linalg.eigh(projected, UPLO="U")
         previous, total = total, values[-count:].sum()
@@ -53,10 +71,7 @@ def converged_eigenpairs(
     kept = problem.allowed
     size = len(kept)
 
-    def lifted(V: Floats) -> Floats:
-        full = np.zeros((problem.instance.d, V.size // size))
-        full[kept] = V.reshape(size, -1)
-        return full
+    lifted = partial(_lifted, features=kept, d=problem.instance.d)
 
     def step(v: Floats) -> Floats:
         budget.check()

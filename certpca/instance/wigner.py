@@ -1,14 +1,13 @@
 """A spiked Wigner matrix whose entries are drawn only when they are read."""
 
-from functools import cached_property
-
 import numpy as np
 
 from certpca.arrays import Floats, Indices
+from certpca.core.matrix.base import Matrix
+from certpca.core.matrix.dense import MAX_ORDER
+from certpca.core.matrix.digest import digest_of_dense
+from certpca.core.rounding import gamma
 from certpca.errors import InputError
-from certpca.instance.base import Instance, Source, digest_of
-from certpca.instance.dense import MAX_ORDER
-from certpca.instance.rounding import gamma
 
 _LARGEST_NOISE = 12.0  # sqrt(2) times the normal quantile of the smallest uniform number, 2^-53
 _TILE = 128  # a square of this side stays in cache while it is drawn
@@ -26,16 +25,17 @@ def _normals(key: np.uint64, places: Indices) -> Floats:
     return ndtri(((z >> np.uint64(12)).view(np.int64) + 0.5) * 2.0**-52)
 
 
-class WignerInstance(Instance):
+class Wigner(Matrix):
     """A = beta uu' + W, where W is symmetric and normal, with variance 2 on the diagonal and 1 off it.
 
     Each entry is a function of the key and its position, so the order of reading changes nothing and a
     method that reads a few columns costs O(d). `dense` and `matmul` draw the whole matrix, and keep it.
     """
 
+    kind = "matrix"
+
     def __init__(self, u: Floats, beta: float, key: np.uint64) -> None:
-        super().__init__(Source("matrix", (len(u), len(u))), None)
-        self.truth = u[:, None]
+        self.d, self.shape = len(u), (len(u), len(u))
         self._u, self._beta, self._key = u, beta, key
         self._A: Floats | None = None
         self._all = np.arange(self.d)
@@ -49,9 +49,8 @@ class WignerInstance(Instance):
         W += self._beta * (self._u[i] * self._u[j])
         return W
 
-    @cached_property
-    def digest(self) -> str:
-        return digest_of(self.dense())
+    def digest(self, version: int) -> str:
+        return digest_of_dense(self.dense(), version)
 
     def block(self, rows: Indices, cols: Indices) -> Floats:
         return self._entries(rows[:, None], cols) if self._A is None else self._A[np.ix_(rows, cols)]

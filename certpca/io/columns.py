@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from certpca.arrays import Floats
+from certpca.core.matrix.checks import ROUNDED
 from certpca.errors import InputError
 from certpca.io.grid import NUMBER, WORD, Grid
-from certpca.io.table import Options, Table, listing
+from certpca.io.table import Table, listing
+from certpca.options import Reading
 
 ID_NAME = re.compile(
     r"""(?i: (.*[\W_])? (ids?|date|timestamp) | id[\W_].* | index | idx | obs | no | nr | rownames? | name
@@ -32,7 +34,7 @@ def counts_up(values: Floats) -> bool:
     return whole(values) and bool((np.diff(values) == 1).all())
 
 
-def table_of(body: Grid, names: Sequence[str] | None, options: Options, notes: list[str]) -> Table:
+def table_of(body: Grid, names: Sequence[str] | None, options: Reading, notes: list[str]) -> Table:
     """The numeric columns of `body`. A text column, or else an ID column, names the rows."""
     words, numbers = body.count(WORD, axis=0), body.count(NUMBER, axis=0)
     used = np.count_nonzero(body.kinds, axis=0) > 0
@@ -56,6 +58,13 @@ def table_of(body: Grid, names: Sequence[str] | None, options: Options, notes: l
     def title(j: int) -> str:
         return (names[j] if names else "") or f"column {j + 1}"
 
+    if len(changed := np.flatnonzero(body.rounded.any(axis=0) & features)):
+        j = int(changed[0])
+        cell = body.text(int(np.argmax(body.rounded[:, j])), j)
+        raise InputError(
+            f"Column {j + 1}{f' ({names[j]})' if names and names[j] else ''} has {cell[:60]}. {ROUNDED} "
+            f"If the column holds labels, {'use --row-names' if j == first else 'remove it'}."
+        )
     texts = np.flatnonzero(text).tolist()
     if heading := text[first] and not (names and names[first]):
         notes.append(f"Read column {first + 1} as row names.")
@@ -99,7 +108,7 @@ def _row_names(body: Grid, candidates: list[int]) -> list[str] | None:
 
 
 def _id_columns(
-    body: Grid, names: Sequence[str] | None, first: int, numeric: Any, options: Options
+    body: Grid, names: Sequence[str] | None, first: int, numeric: Any, options: Reading
 ) -> list[int]:
     """Columns of numbers that label the rows. Each would swamp the variance of the real features."""
     values, n = body.numbers, len(body.numbers)

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
+from certpca.core.matrix.checks import is_sparse
 from certpca.errors import InputError
-from certpca.instance.checks import is_sparse
 from certpca.io.limits import OPENERS, check_sides
-from certpca.io.table import Options, Table
+from certpca.io.table import Table
+from certpca.options import Reading
 
 # suffix: module and function, imported on use. Any other suffix is text.
 READERS = {
@@ -51,7 +52,7 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: Cannot read it as {suffix_of(path) or 'text'}: {reason}") from error
 
 
-def read_table(path: Path, options: Options) -> Table:
+def read_table(path: Path, options: Reading) -> Table:
     """The array in a file of any format. Call it within `reading`."""
     module, function = READERS.get(suffix_of(path), ("text", "read_text"))
     table: Table = getattr(import_module(f"certpca.io.{module}"), function)(path, options)

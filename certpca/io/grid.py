@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certpca.arrays import Floats, Indices
+from certpca.core.matrix.checks import WHOLE
 from certpca.errors import InputError
 from certpca.io.limits import check_cells, check_sides
-from certpca.io.spelling import MISSING, number, plain_numbers, stands_for_number
+from certpca.io.spelling import MISSING, loses_digits, number, plain_numbers, stands_for_number
 
 # A GAP is no number, but no sign of text either: NA, Inf, <0.1, or a number with the other decimal mark.
 BLANK, GAP, NUMBER, WORD = range(4)
@@ -28,12 +29,13 @@ class Grid:
     numbers: Floats
     kinds: NDArray[np.int8]
     texts: NDArray[np.object_]
+    rounded: NDArray[np.bool_]  # whole numbers that float64 has changed, which may only serve as labels
     lines: Indices  # each row's place in the file, from 1
     lengths: Indices  # how many cells each row had there
     unit: str = "Line"
 
     def rows(self, which: Any) -> Grid:
-        parts = ("numbers", "kinds", "texts", "lines", "lengths")
+        parts = ("numbers", "kinds", "texts", "rounded", "lines", "lengths")
         return replace(self, **{part: getattr(self, part)[which] for part in parts})
 
     def text(self, i: int, j: int) -> str:
@@ -54,8 +56,10 @@ class Grid:
         return f"{self.unit} {self.lines[i]}, column {j + 1}{f' ({name})' if name else ''} is {content}"
 
 
-def parse(cells: Sequence[Any], decimal: str) -> tuple[Floats, NDArray[np.int8], NDArray[np.object_]]:
-    """The numbers, kinds and texts of cells that are each a str or a float."""
+def parse(
+    cells: Sequence[Any], decimal: str
+) -> tuple[Floats, NDArray[np.int8], NDArray[np.object_], NDArray[np.bool_]]:
+    """The first four fields of a `Grid`, for cells that are each a str or a float."""
     numbers = plain_numbers(cells, decimal)
     texts = np.array(cells, dtype=object)
     kinds = np.full(len(cells), NUMBER, dtype=np.int8)
@@ -68,7 +72,9 @@ def parse(cells: Sequence[Any], decimal: str) -> tuple[Floats, NDArray[np.int8],
         judged = np.array([_judge(str(cell), decimal) for cell in distinct])
         numbers[others], kinds[others] = judged[which].T
         texts[others] = np.array(distinct, dtype=object)[which]
-    return numbers, kinds, texts
+    rounded = (np.abs(numbers) >= WHOLE) & (kinds == NUMBER)
+    rounded[rounded] = [isinstance(cell, str) and loses_digits(cell, decimal) for cell in texts[rounded]]
+    return numbers, kinds, texts, rounded
 
 
 def _judge(cell: str, decimal: str) -> tuple[float, int]:
@@ -103,24 +109,28 @@ def grid_of(rows: Iterable[tuple[int, list[Any]]], decimal: str, path: Path, uni
         height, width = height + len(lines), max(width, int(lengths.max()))
         check_sides((height, width))
         check_cells((height, width), path, itemsize=16)
-        numbers, kinds, texts = parse(cells, decimal)
+        numbers, kinds, texts, rounded = parse(cells, decimal)
         if parts:  # only labels need their spelling (007, 1e5), and they are at the top or the left
-            spare = kinds == NUMBER
+            spare = (kinds == NUMBER) & ~rounded
             spare[np.cumsum(lengths) - lengths] = False
             texts[spare] = None
-        parts.append((numbers, kinds, texts, lines, lengths))
+        parts.append((numbers, kinds, texts, rounded, lines, lengths))
     if not parts:
         raise InputError("It is empty.")
-    lines, lengths = (np.concatenate([part[which] for part in parts]) for which in (3, 4))
+    lines, lengths = (np.concatenate([part[which] for part in parts]) for which in (-2, -1))
     shape, top = (height, width), 0
-    grid = Grid(
-        np.full(shape, np.nan), np.zeros(shape, np.int8), np.full(shape, "", object), lines, lengths, unit
+    blank = (
+        np.full(shape, np.nan),
+        np.zeros(shape, np.int8),
+        np.full(shape, "", object),
+        np.zeros(shape, bool),
     )
+    grid = Grid(*blank, lines, lengths, unit)
     parts.reverse()
     while parts:
         *flat, _, lengths = parts.pop()
         present = np.arange(width) < lengths[:, None]
-        for whole, part in zip((grid.numbers, grid.kinds, grid.texts), flat, strict=True):
+        for whole, part in zip(blank, flat, strict=True):
             whole[top : top + len(lengths)][present] = part
         top += len(lengths)
     filled = grid.kinds.any(axis=1)

@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from certpca.io.limits import check_cells, check_sides
-from certpca.io.table import Options, Table, choose, require
+from certpca.io.table import Table, choose, require
+from certpca.options import Reading
 
 
 def check_stored(item: Any, path: Path) -> None:
@@ -15,7 +16,7 @@ def check_stored(item: Any, path: Path) -> None:
                 check_cells(shape, path, dataset.dtype.itemsize)
 
 
-def read_h5ad(path: Path, options: Options) -> Table:
+def read_h5ad(path: Path, options: Reading) -> Table:
     """X, or the layer or "raw" that the key names. Cells are samples, and genes are features."""
     read = require("anndata.io", "h5ad").read_elem
     with require("h5py", "h5ad").File(path, "r") as file:

@@ -2,54 +2,44 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from certpca.arrays import Floats
 from certpca.atomic import PathLike
+from certpca.core.matrix.checks import check_shape, is_sparse
 from certpca.errors import InputError
 from certpca.instance import Instance
-from certpca.instance.checks import check_shape, is_sparse
 from certpca.io.formats import read_table, reading
 from certpca.io.limits import check_cells
 from certpca.io.square import check_filled, interpret
-from certpca.io.table import Kind, Options, Table
+from certpca.io.table import Table
+from certpca.options import Reading
 
 
-def load(
-    path: PathLike,
-    *,
-    standardize: bool = False,
-    transpose: bool = False,
-    input: Kind | None = None,
-    key: str | None = None,
-    header: bool | None = None,
-    row_names: bool | None = None,
-    decimal: str | None = None,
-) -> Instance:
+def load(path: PathLike, **options: Any) -> Instance:
     """Read a symmetric matrix, or data with samples in rows. `instance.source` tells how it was read.
 
+    The keywords are the fields of `certpca.options.Reading`. `standardize` scales each feature to variance 1,
     `transpose` is for features in rows, and `key` picks an array or a sheet. The rest overrule the reader:
     `input` is "matrix" or "data", `header` and `row_names` say whether the first row and the first column
     are labels, and `decimal` is "." or ",". The formats are in docs/input.md.
     """
-    if input not in (None, "matrix", "data"):
-        raise InputError(f"input must be 'matrix' or 'data', not {input!r}.")
-    if decimal not in (None, ".", ","):
-        raise InputError(f"decimal must be '.' or ',', not {decimal!r}.")
+    asked = Reading(**options)
     path = Path(path)
     with reading(path):
-        table = read_table(path, Options(key, header, row_names, decimal))
+        table = read_table(path, asked)
         check_shape(table.values.shape)
         if table.values.dtype.kind not in "biuf":
             raise InputError(f"Expected an array of real numbers: its type is {table.values.dtype}.")
-        table = interpret(table, input or table.kind)
+        table = interpret(table, asked.input or table.kind)
         check_filled(table)
         if table.kind == "matrix" and is_sparse(table.values):
             check_cells(table.values.shape, path)
-        instance = _instance(table, standardize, transpose)
-    notes = (*table.notes, *instance.source.notes)
-    instance.source = replace(instance.source, transpose=transpose, key=table.key, notes=notes)
+        instance = _instance(table, asked.standardize, asked.transpose)
+    instance.notes = (*table.notes, *instance.notes)
+    instance.reading = replace(asked, input=table.kind, key=table.key)
     instance.truth = _planted(table.truth, instance.d)
     return instance
 

@@ -9,7 +9,8 @@ from certpca.arrays import Floats
 from certpca.errors import InputError
 from certpca.io.columns import ID_NAME, counts_up, table_of, whole
 from certpca.io.grid import BLANK, GAP, NUMBER, WORD, Grid
-from certpca.io.table import Options, Table, listing
+from certpca.io.table import Table, listing
+from certpca.options import Reading
 
 Mask = NDArray[np.bool_]
 
@@ -18,7 +19,7 @@ _ORDERED = 8  # this many cells are in order by chance once in 20,000 rows
 _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|mean|average)\W*", re.IGNORECASE)
 
 
-def find_table(grid: Grid, options: Options) -> Table:
+def find_table(grid: Grid, options: Reading) -> Table:
     """The numbers of a grid and their labels. Whatever else is there is named in the notes."""
     numbers = grid.count(NUMBER, axis=0)
     if not numbers.any():

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from certpca.arrays import Floats, Indices
+from certpca.core.matrix.checks import is_sparse, real_array
 from certpca.errors import InputError
-from certpca.instance import Instance
-from certpca.instance.checks import is_sparse, real_array
+from certpca.instance import Instance, Position
 from certpca.io.limits import FREE_CELLS
 from certpca.io.results import csv_text
 from certpca.io.square import check_filled
@@ -25,7 +25,7 @@ _COUNTED = re.compile(r"([A-Za-z_. ]{0,12}?)(\d{1,9})")
 
 
 @dataclass(frozen=True, eq=False)
-class Given:
+class Matched:
     """A solution to audit: distinct features, and their rows of loadings unless it is only a list."""
 
     support: Indices
@@ -58,6 +58,9 @@ class Matcher:
         return label in self._spellings
 
     def _index(self, label: Any) -> int:
+        """A solution's text is a name, and its integers are indices."""
+        if isinstance(label, int | np.integer) and not isinstance(label, bool):
+            label = Position(label)
         matches = self._spellings.get(label, []) if isinstance(label, str) else []
         return matches[0] if len(matches) == 1 else self.instance.index_of(label)
 
@@ -73,27 +76,27 @@ class Matcher:
             raise InputError(f"The solution lists feature {self.names[features[counts.argmax()]]!r} twice.")
         return support
 
-    def listed(self, items: Sequence[Any]) -> Given:
+    def listed(self, items: Sequence[Any]) -> Matched:
         """Names or indices. Digits in text are names if all of them are, and otherwise all indices."""
         digits = all(isinstance(item, str) and item.isdecimal() for item in items)
         if digits and not all(map(self.knows, items)):
             items = [int(item) for item in items]
         by_index = not any(isinstance(item, str) for item in items)
         notes = ("The numbers were read as indices that count from 0.",) if by_index else ()
-        return Given(self._distinct([self._index(item) for item in items]), None, notes)
+        return Matched(self._distinct([self._index(item) for item in items]), None, notes)
 
-    def saved(self, labels: Sequence[str], indices: Sequence[int], loadings: Any) -> Given:
+    def saved(self, labels: Sequence[str], indices: Sequence[int], loadings: Any) -> Matched:
         """One of our results. Its indices tell equal names apart, and serve where a side has no names."""
         pairs = list(zip(labels, map(int, indices), strict=True))
         nameless = self.unnamed or all(label == f"x{index}" for label, index in pairs)
         if nameless and not all(map(self.knows, labels)):
-            support, notes = [self.instance.index_of(index) for _, index in pairs], [_BY_POSITION]
+            support, notes = [self._index(index) for _, index in pairs], [_BY_POSITION]
         else:
             support = [i if self._is_called(i, label) else self._index(label) for label, i in pairs]
             notes = []
-        return Given(self._distinct(support), _finite(loadings), tuple(notes))
+        return Matched(self._distinct(support), _finite(loadings), tuple(notes))
 
-    def vector(self, values: Any) -> Given:
+    def vector(self, values: Any) -> Matched:
         """Unlabelled numbers: a mask, one component's loadings, or indices."""
         values = np.asarray(values)
         if values.dtype.kind not in "biuf":
@@ -102,14 +105,14 @@ class Matcher:
         if kind == "b" or (full and kind != "f" and self.d > 2 and np.isin(values, (0, 1)).all()):
             if not full:
                 raise InputError(f"The mask has {len(values)} entries, for {self.d} features.")
-            return Given(self._distinct(np.flatnonzero(values).tolist()), None)
+            return Matched(self._distinct(np.flatnonzero(values).tolist()), None)
         if full and (kind == "f" or not np.array_equal(np.sort(values), np.arange(self.d))):
             return self.table(Table(values[:, None]))
         if not (np.isfinite(values).all() and (values % 1 == 0).all()):
             raise InputError(f"The solution has {len(values)} loadings, for {self.d} features.")
         return self.listed([int(value) for value in values])
 
-    def table(self, table: Table, axis: int | None = None) -> Given:
+    def table(self, table: Table, axis: int | None = None) -> Matched:
         """Loadings, with the features along `axis` if that is known."""
         values = table.values
         if is_sparse(values):
@@ -132,7 +135,7 @@ class Matcher:
                 f"Features left out for having only loadings below {_DUST:g} of the largest: {dust}."
             )
         support = [self._index(features[i]) for i in np.flatnonzero(used).tolist()]
-        return Given(self._distinct(support), V[used], tuple(notes))
+        return Matched(self._distinct(support), V[used], tuple(notes))
 
     def _axis(
         self, shape: tuple[int, ...], labels: list[Sequence[str] | None], axes: tuple[int, ...]

@@ -9,14 +9,15 @@ from scipy.io import matlab
 
 from certpca.io.hdf5 import check_stored
 from certpca.io.limits import check_cells, check_sides
-from certpca.io.table import Options, Table, choose, require
+from certpca.io.table import Table, choose, require
+from certpca.options import Reading
 
 _NUMERIC = {"double", "single", "logical", "sparse"} | {
     f"{u}int{b}" for u in ("", "u") for b in (8, 16, 32, 64)
 }
 
 
-def read_mat(path: Path, options: Options) -> Table:
+def read_mat(path: Path, options: Reading) -> Table:
     if matlab.matfile_version(path, appendmat=False)[0] == 2:
         return _read_hdf5(path, options)
     variables = {name: (shape, kind) for name, shape, kind in matlab.whosmat(path, appendmat=False)}
@@ -34,7 +35,7 @@ def read_mat(path: Path, options: Options) -> Table:
     return Table(content[key], feature_names=names, key=key)
 
 
-def _read_hdf5(path: Path, options: Options) -> Table:
+def _read_hdf5(path: Path, options: Reading) -> Table:
     with require("h5py", "hdf5").File(path, "r") as file:
         shapes = {name: _shape(item) for name, item in file.items() if _class_of(item) in _NUMERIC}
         key = choose(shapes, options.key)

@@ -10,7 +10,8 @@ from numpy.lib import format as npy
 
 from certpca.errors import InputError
 from certpca.io.limits import check_cells, check_sides
-from certpca.io.table import Kind, Options, Table, choose
+from certpca.io.table import Table, choose
+from certpca.options import Kind, Reading
 
 _KINDS: dict[str, Kind] = {"A": "matrix", "X": "data"}
 _BESIDE = ("feature_names", "truth")
@@ -51,12 +52,12 @@ def texts(names: Iterable[Any]) -> list[str]:
     return [name.decode() if isinstance(name, bytes) else str(name) for name in names]
 
 
-def read_npy(path: Path, options: Options) -> Table:
+def read_npy(path: Path, options: Reading) -> Table:
     with path.open("rb") as file:
         return Table(_array(file, path))
 
 
-def read_npz(path: Path, options: Options) -> Table:
+def read_npz(path: Path, options: Reading) -> Table:
     with zipfile.ZipFile(path) as file:
         archive = Archive(file, path)
         headers = archive.headers

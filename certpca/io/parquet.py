@@ -4,10 +4,11 @@ from pathlib import Path
 
 from certpca.io.frames import table_of_frame
 from certpca.io.limits import check_bytes, check_cells, check_sides
-from certpca.io.table import Options, Table, require
+from certpca.io.table import Table, require
+from certpca.options import Reading
 
 
-def read_parquet(path: Path, options: Options) -> Table:
+def read_parquet(path: Path, options: Reading) -> Table:
     parquet = require("pyarrow.parquet", "parquet")
     require("pandas", "parquet")
     with parquet.ParquetFile(path) as file:

@@ -12,13 +12,15 @@ from certpca.errors import InputError
 from certpca.io.formats import suffix_of
 from certpca.io.frames import table_of_frame
 from certpca.io.limits import check_sides, read_bytes
-from certpca.io.table import Options, Table, choose, require
+from certpca.io.table import Table, choose, require
+from certpca.options import Reading
+from certpca.process import GLOBAL_SETTINGS
 
 # R compresses these files without changing their suffix.
 _COMPRESSIONS = {b"\x1f\x8b": ".gz", b"BZ": ".bz2", b"\xfd7": ".xz"}
 
 
-def read_r(path: Path, options: Options) -> Table:
+def read_r(path: Path, options: Reading) -> Table:
     content = _converted(path)
     if not isinstance(content, dict):
         return _table(content, options)
@@ -43,18 +45,31 @@ def _converted(path: Path) -> Any:
         return expand_if_small
 
     expanders |= {name: checked(expanders[name]) for name in (b"compact_intseq", b"compact_realseq")}
-    with warnings.catch_warnings(action="ignore"):  # of classes that it leaves as plain attributes
+    # It warns of the classes that it leaves as plain attributes.
+    with GLOBAL_SETTINGS, warnings.catch_warnings(action="ignore"):
         parsed = rdata.parser.parse_data(
             content, altrep_constructor_dict=expanders, extension=suffix_of(path)
         )
-        return rdata.conversion.convert(parsed)
+        return rdata.conversion.convert(
+            parsed, {**rdata.conversion.DEFAULT_CLASS_MAP, "integer64": _integer64}
+        )
+
+
+def _integer64(item: Any, attributes: Any) -> Any:
+    """The integers that bit64, and so data.table, keeps in the bits of doubles. The least one is NA."""
+    integers = np.asarray(item, np.float64).view(np.int64)
+    missing = integers == np.iinfo(np.int64).min
+    if integers.ndim == 1:
+        return require("pandas", "r").arrays.IntegerArray(integers, missing)
+    values = np.where(missing, np.nan, integers) if missing.any() else integers
+    return item.copy(data=values) if hasattr(item, "coords") else values
 
 
 def _shape(item: Any) -> tuple[int, ...]:
     return tuple(map(int, getattr(item, "Dim", getattr(item, "shape", ()))))
 
 
-def _table(item: Any, options: Options) -> Table:
+def _table(item: Any, options: Reading) -> Table:
     if hasattr(item, "iloc"):
         return table_of_frame(item, options)
     if hasattr(item, "coords"):  # a matrix with dimnames

@@ -11,11 +11,12 @@ import numpy as np
 
 from certpca.atomic import PathLike, check_writable, replacing
 from certpca.errors import InputError
+from certpca.findings import RESULT_FORMAT, Progress
 from certpca.instance import Source
 from certpca.io.formats import reading
 from certpca.io.limits import read_bytes
 from certpca.io.numpy_files import Archive
-from certpca.result import RESULT_FORMAT, Progress, Result
+from certpca.result import Result
 
 LOADINGS_HEADER = ["feature", "index"]  # then PC1, PC2, ...
 _NPZ_KEYS = ("k", "r", "value", "upper_bound", "gap", "support", "features", "loadings", "explained_variance")

@@ -9,17 +9,18 @@ from typing import Any
 
 import numpy as np
 
+from certpca.core.matrix.checks import is_sparse
 from certpca.errors import InputError
 from certpca.instance import Instance
-from certpca.instance.checks import is_sparse
 from certpca.io.columns import counts_up
 from certpca.io.formats import READERS, read_table, reading, suffix_of
 from certpca.io.grid import BLANK, NUMBER, WORD, Grid
 from certpca.io.layout import find_table
-from certpca.io.matching import Given, Matcher
+from certpca.io.matching import Matched, Matcher
 from certpca.io.results import LOADINGS_HEADER, read_record, result_of
-from certpca.io.table import Options, Table
+from certpca.io.table import Table
 from certpca.io.text import Text
+from certpca.options import Reading
 from certpca.result import Result
 
 _LIST_TITLE = re.compile(
@@ -28,7 +29,7 @@ _LIST_TITLE = re.compile(
 _LIST_BYTES = 2**20  # far more than any list of features
 
 
-def read_solution(instance: Instance, solution: Any) -> Given:
+def read_solution(instance: Instance, solution: Any) -> Matched:
     """Match loadings, a list of features, a result or a fitted estimator to the features of `instance`."""
     matcher = Matcher(instance)
     if isinstance(solution, str) and not os.path.exists(solution):
@@ -47,8 +48,9 @@ def read_solution(instance: Instance, solution: Any) -> Given:
         raise InputError(f"{error} {advice}") from error
 
 
-def _of_object(matcher: Matcher, solution: Any) -> Given:
+def _of_object(matcher: Matcher, solution: Any) -> Matched:
     if isinstance(solution, Result):
+        _check_scaling(matcher.instance, solution)
         given = matcher.saved(solution.features, solution.support.tolist(), solution.loadings)
         if matcher.unnamed and solution.input.shape[1] != matcher.d:
             raise InputError(f"The result is for {solution.input.shape[1]} features, not these {matcher.d}.")
@@ -68,6 +70,10 @@ def _of_object(matcher: Matcher, solution: Any) -> Given:
         solution = list(solution)
         if not solution or any(isinstance(item, str) for item in solution):
             return matcher.listed(solution)
+    if any(map(np.ma.is_masked, solution if isinstance(solution, list) else [solution])):
+        raise InputError(
+            "The solution has masked cells. Fill them in, with 0 for a feature that is not used."
+        )
     try:
         array = np.asanyarray(solution)
     except ValueError as error:
@@ -75,8 +81,21 @@ def _of_object(matcher: Matcher, solution: Any) -> Given:
     return matcher.vector(array) if array.ndim == 1 else matcher.table(Table(array))
 
 
-def _of_estimator(matcher: Matcher, estimator: Any) -> Given:
+def _check_scaling(instance: Instance, result: Result) -> None:
+    """Loadings apply to the features in the units that they were found in."""
+    if (theirs := result.input.standardize) != instance.source.standardize:
+        raise InputError(
+            f"The solution was found {'with' if theirs else 'without'} standardizing, and the input is read "
+            f"{'without' if theirs else 'with'} it. {'Add' if theirs else 'Drop'} --standardize. If the "
+            "units do agree, give the loadings alone, as an array or a CSV."
+        )
+
+
+def _of_estimator(matcher: Matcher, estimator: Any) -> Matched:
     names = list(map(str, getattr(estimator, "feature_names_in_", ())))
+    if isinstance(result := getattr(estimator, "result_", None), Result):  # a CertifiedSparsePCA
+        _check_scaling(matcher.instance, result)
+        names = list(getattr(estimator, "column_labels_", None) or ())
     if hasattr(estimator, "components_"):
         return matcher.table(Table(estimator.components_, feature_names=names), axis=1)
     if hasattr(estimator, "coef_"):  # abess has a column for each component
@@ -84,7 +103,7 @@ def _of_estimator(matcher: Matcher, estimator: Any) -> Given:
     raise InputError(f"{type(estimator).__name__} has no components_ or coef_. Is it fitted?")
 
 
-def _of_pandas(matcher: Matcher, frame: Any) -> Given:
+def _of_pandas(matcher: Matcher, frame: Any) -> Matched:
     from certpca.io.frames import table_of_frame
 
     if frame.ndim == 1 or (frame.shape[1] == 1 and frame.dtypes.iloc[0].kind in "Ob"):
@@ -95,28 +114,28 @@ def _of_pandas(matcher: Matcher, frame: Any) -> Given:
         if series.dtype.kind != "f" and not (labelled and series.dtype.kind in "iu"):
             return matcher.vector(series.to_numpy())
         frame = series.to_frame("loading")
-    return matcher.table(table_of_frame(frame, Options()))
+    return matcher.table(table_of_frame(frame, Reading()))
 
 
-def _of_file(matcher: Matcher, path: Path) -> Given:
+def _of_file(matcher: Matcher, path: Path) -> Matched:
     if (record := read_record(path)) is not None:
         return _of_object(matcher, record if isinstance(record, list) else result_of(record))
     if suffix_of(path) in (".xlsx", ".xlsm"):
         from certpca.io.excel import sheet_grids
 
-        grid, *others = sheet_grids(path, Options()).values()
+        grid, *others = sheet_grids(path, Reading()).values()
         if not others:
             return _of_grid(matcher, grid)
     if suffix_of(path) not in READERS:
         return _of_text(matcher, Text(path))
-    table = read_table(path, Options())
+    table = read_table(path, Reading())
     shape = table.values.shape
     if len(shape) == 1 or (1 in shape and matcher.d not in shape and not table.column_names):
         return matcher.vector(np.ravel(table.values))
     return matcher.table(table)
 
 
-def _of_text(matcher: Matcher, text: Text) -> Given:
+def _of_text(matcher: Matcher, text: Text) -> Matched:
     ours = ",".join([*LOADINGS_HEADER, "PC1"])
     if text.start.startswith(f"k,{ours}"):
         raise InputError("It holds a path over k, not a single solution.")
@@ -141,12 +160,12 @@ def _names_in(matcher: Matcher, text: Text) -> list[str] | None:
     return best[1]
 
 
-def _listed(matcher: Matcher, names: list[str]) -> Given:
+def _listed(matcher: Matcher, names: list[str]) -> Matched:
     titled = len(names) > 1 and not matcher.knows(names[0]) and _LIST_TITLE.fullmatch(names[0])
     return matcher.listed(names[1:] if titled else names)
 
 
-def _of_grid(matcher: Matcher, grid: Grid) -> Given:
+def _of_grid(matcher: Matcher, grid: Grid) -> Matched:
     filled = grid.kinds != BLANK
     if min(filled.any(axis=0).sum(), filled.any(axis=1).sum()) == 1:
         cells = [grid.text(i, j) for i, j in np.argwhere(filled).tolist()]
@@ -169,13 +188,13 @@ def _of_grid(matcher: Matcher, grid: Grid) -> Given:
     return _of_loadings(matcher, grid)
 
 
-def _of_loadings(matcher: Matcher, grid: Grid) -> Given:
+def _of_loadings(matcher: Matcher, grid: Grid) -> Matched:
     """Loadings in a table. The number of features settles a first row, such as 0,1, that looks like names."""
     try:
-        return matcher.table(find_table(grid, Options()))
+        return matcher.table(find_table(grid, Reading()))
     except InputError:
         with suppress(InputError):
-            bare = find_table(grid, Options(header=False, row_names=False))
+            bare = find_table(grid, Reading(header=False, row_names=False))
             if not bare.notes:
                 return matcher.table(bare)
         raise

@@ -11,6 +11,7 @@ import numpy as np
 from fastnumbers import try_array
 
 from certpca.arrays import Floats
+from certpca.core.matrix.checks import is_rounded
 from certpca.errors import InputError
 
 _PLAIN = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '", "$\u20ac\u00a3\u00a5")
@@ -34,6 +35,15 @@ def number(cell: str, decimal: str) -> float:
     sign, whole, fraction, exponent, percent = match.groups("")
     digits = "".join(filter(str.isdecimal, whole))
     return float(f"{sign}{digits}.{fraction}e{int(exponent or 0) - 2 * len(percent)}")
+
+
+def loses_digits(cell: str, decimal: str) -> bool:
+    """Whether float64 changes a number past 2^53 that is written out in full, with no exponent."""
+    match = _PATTERNS[decimal].fullmatch(cell.translate(_PLAIN).strip())
+    if not match:  # a plain number in another spelling, such as with a long exponent
+        return False
+    _, whole, fraction, exponent, percent = match.groups("")
+    return not (exponent or percent) and is_rounded(f"{''.join(filter(str.isdecimal, whole))}.{fraction}")
 
 
 def plain_numbers(cells: Sequence[Any], decimal: str) -> Floats:

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from certpca.core.matrix.checks import is_sparse
 from certpca.errors import InputError
-from certpca.instance.checks import is_sparse
-from certpca.io.table import Kind, Table, listing
+from certpca.io.table import Table, listing
+from certpca.options import Kind
 
 _SAMPLE = 400  # rows and columns that are enough to tell a matrix from data
 _CLOSE = 0.02  # mirror cells this close, relative to their size, were meant to be equal

@@ -1,25 +1,14 @@
-"""What every reader takes and returns."""
+"""What every reader returns, and the helpers that they share."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
-from typing import Any, Literal
+from typing import Any
 
 from certpca.arrays import Floats
 from certpca.errors import InputError
-
-Kind = Literal["matrix", "data"]
-
-
-@dataclass(frozen=True)
-class Options:
-    """What settles an ambiguous file. None leaves the matter to the reader."""
-
-    key: str | None = None
-    header: bool | None = None
-    row_names: bool | None = None
-    decimal: str | None = None
+from certpca.options import Kind
 
 
 @dataclass(frozen=True, eq=False)

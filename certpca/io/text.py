@@ -14,11 +14,20 @@ from certpca.io.grid import Grid, grid_of
 from certpca.io.layout import find_table
 from certpca.io.limits import check_sides, read_bytes
 from certpca.io.spelling import decimal_mark, is_number
-from certpca.io.table import Options, Table
+from certpca.io.table import Table
+from certpca.options import Reading
 
 _DELIMITERS = "\t;|, "  # on a tie the first wins: 1,5;2,5 has two numbers either way
 _GEO_METADATA = ("!Series_", "!Sample_", "!series_matrix_")
 _SAMPLE_LINES, _SAMPLE_WIDTH = 250, 4000
+
+
+def _votes(row: list[str], delimiter: str) -> int:
+    """The numbers at the ends of a row. Between tabs, 1,234,567 counts for as many as commas would make."""
+    numbers = [cell.strip() for cell in row[:10] + row[10:][-10:] if is_number(cell)]
+    if len(row) == 1 or delimiter in ", ":
+        return len(numbers)
+    return sum(max(1, cell.count(",") + cell.count(" ")) for cell in numbers)
 
 
 class Text:
@@ -63,7 +72,7 @@ class Text:
         def numbers(delimiter: str) -> int:
             lines = [line for line in sample if delimiter in line or delimiter == _DELIMITERS[0]]
             rows = (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in lines)
-            return sum(is_number(cell) for row in rows for cell in row[:10] + row[10:][-10:])
+            return sum(_votes(row, delimiter) for row in rows)
 
         return max(_DELIMITERS, key=numbers)
 
@@ -75,5 +84,5 @@ class Text:
         return grid_of(self.rows(delimiter), decimal or ".", self._path)
 
 
-def read_text(path: Path, options: Options) -> Table:
+def read_text(path: Path, options: Reading) -> Table:
     return find_table(Text(path).grid(options.decimal), options)

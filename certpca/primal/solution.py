@@ -18,7 +18,7 @@ class Solution:
 
     @property
     def value(self) -> float:
-        """Tr(V'AV) as computed. `certificate.proven_value` rounds it down safely."""
+        """Tr(V'AV) as computed. `proven_value` rounds it down safely."""
         return float(self.explained_variance.sum())
 
 

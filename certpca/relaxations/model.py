@@ -11,18 +11,19 @@ from typing import Any
 
 from certpca.atomic import PathLike, replacing
 from certpca.budget import Budget, Expired, available_cores
-from certpca.certificate import Proof, proven_value
+from certpca.core.problem import Features
+from certpca.core.value import proven_value
 from certpca.errors import InputError, SolverError
+from certpca.findings import Bound
 from certpca.instance import Instance, Problem
-from certpca.instance.problem import Features
+from certpca.ledger import Ledger
+from certpca.options import Limits
 from certpca.primal import portfolio
-from certpca.primal.solution import Solution
+from certpca.process import catching_stops
 from certpca.relaxations.choice import BOUNDS, RELAXATIONS, Choice, choose, is_verified, uses_solver
 from certpca.relaxations.formulations.base import MARGIN, Formulation
 from certpca.relaxations.formulations.diagonal import diagonal_bound
 from certpca.relaxations.limits import check_size
-from certpca.result import Bound
-from certpca.run import Run
 
 _FORMULATIONS = {
     "sdp": "semidefinite:Sdp",
@@ -43,18 +44,16 @@ def check(problem: Problem, choice: Choice, export: PathLike | None = None) -> N
         _check_export(choice, export)
 
 
-def compute(run: Run, choice: Choice, export: PathLike | None = None) -> Bound:
+def compute(ledger: Ledger, budget: Budget, choice: Choice, export: PathLike | None = None) -> Bound:
     """The relaxation's own bound for a solve, within its budget. `export` is a model file to write first."""
-    check(run.problem, choice, export)
+    check(ledger.problem, choice, export)
     if not uses_solver(choice.name):
-        return diagonal_bound(run.proof)
+        return diagonal_bound(ledger, budget)
     # A file that was asked for is written whatever the time limit.
-    model = Model(
-        run.proof, choice, run.best, replace(run.budget, seconds=math.inf) if export else run.budget
-    )
+    model = Model(ledger, choice, replace(budget, seconds=math.inf) if export else budget)
     if export is not None and model._is_built:
         model.export(export)
-    return model._bound(choice, run.budget, run.gap, changed=False)
+    return model._bound(choice, budget, ledger.limits.gap, changed=False)
 
 
 def build(
@@ -81,7 +80,7 @@ def build(
         )
     problem = Problem.of(instance, k, r, include, exclude)
     check(problem, choice)
-    model = Model(Proof(problem), choice, portfolio(problem, Budget(), 0), Budget())
+    model = Model(Ledger(problem, Limits(), portfolio(problem, Budget(), 0)), choice, Budget())
     model._mark_unchanged()
     return model
 
@@ -89,15 +88,15 @@ def build(
 class Model:
     """Made by `build`. Row i of its variables is the feature `features[i]`; `start` is the warm start."""
 
-    def __init__(self, proof: Proof, choice: Choice, start: Solution, budget: Budget) -> None:
-        self.choice, self.start, self.features = choice, start, proof.root.features
+    def __init__(self, ledger: Ledger, choice: Choice, budget: Budget) -> None:
+        self.choice, self.start, self.features = choice, ledger.best.solution, ledger.judge.root.features
         self._builder = _load("builders", _BUILDERS[str(choice.builder)])(choice.name, budget)
         began = time.perf_counter()
         self._formulation: Formulation = _load("formulations", _FORMULATIONS[choice.name])(
-            proof, **choice.options
+            ledger, **choice.options
         )
         try:
-            self._formulation.write(self._builder, start)
+            self._formulation.write(self._builder, self.start)
             self._is_built = True
         except Expired:
             self._is_built = False
@@ -137,8 +136,8 @@ class Model:
     def solve(
         self,
         solver: str | None = None,
-        time_limit: float | None = 60,
-        gap: float = 1e-4,
+        time_limit: float | None = Limits.time_limit,
+        gap: float = Limits.gap,
         threads: int | None = None,
     ) -> Bound:
         """The solver's dual bound on the native objective. The variables take its best point, if it has one.
@@ -153,11 +152,11 @@ class Model:
         choice = choose(
             self.choice.name, self.choice.builder, solver or self.choice.solver, self.choice.options
         )
-        check(self._formulation.proof.problem, choice)
+        check(self._formulation.ledger.problem, choice)
         changed = self._builder.snapshot() != self._original
         budget = Budget(seconds, min(threads or cores, cores))
         try:
-            with budget.catching_interrupt():
+            with catching_stops(budget):
                 return self._bound(choice, budget, gap, changed)
         finally:
             if not changed:
@@ -170,7 +169,7 @@ class Model:
         """Solve within a budget, and check the answer."""
         formulation, start = self._formulation, self.start
         solver = import_module(f"certpca.relaxations.solvers.{choice.solver}")
-        value = proven_value(formulation.proof.problem, start.support, start.loadings)
+        value = proven_value(formulation.ledger.problem, start.support, start.loadings)
         began = time.perf_counter()
         try:
             found = self._rounds(solver, str(choice.solver), budget, gap, abs(value))

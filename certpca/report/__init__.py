@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from certpca.atomic import PathLike
-    from certpca.report.kinds import Reportable
+    from certpca.findings import Reportable
 
 
 def notebook_html(result: Reportable) -> str:

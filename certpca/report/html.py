@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from certpca.atomic import PathLike, replacing
+from certpca.process import GLOBAL_SETTINGS
 from certpca.report import text
 from certpca.version import __version__
 
@@ -45,7 +46,7 @@ def inline_image(figure: "Figure") -> str:
 
     image = io.BytesIO()
     settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "certpca"}
-    with matplotlib.rc_context(settings), warnings.catch_warnings():
+    with GLOBAL_SETTINGS, matplotlib.rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text, in its own fonts
         figure.savefig(image, format="svg", metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()

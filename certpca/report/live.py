@@ -1,19 +1,19 @@
-"""One line on stderr that follows a solve, if stderr is a terminal."""
+"""What follows long work on stderr, if that is a terminal: a line for a solve, and a bar for the rest."""
 
 from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from certpca.report import text
+from certpca.report import phrases, text
 
 if TYPE_CHECKING:
     from rich.text import Text
 
-    from certpca.result import Progress
+    from certpca.findings import Progress
 
 
 class Line:
@@ -34,7 +34,7 @@ class Line:
     def at(self, k: int | None, progress: Progress) -> None:
         self._state = (
             f"{'' if k is None else f'k {k}  '}value {text.number(progress.value)}  "
-            f"bound {text.bound(progress.upper_bound)}  gap {text.gap(progress.gap)}  "
+            f"bound {text.bound(progress.upper_bound)}  gap {phrases.gap(progress)}  "
             f"features left {progress.features_left:,}  nodes {progress.nodes:,}"
         )
 
@@ -57,3 +57,19 @@ def live_line() -> Iterator[Line]:
 
     with Live(line, console=Console(stderr=True), transient=True, redirect_stdout=False):
         yield line
+
+
+@contextmanager
+def progress_bar(noun: str, logged: bool = False) -> Iterator[Callable[[int, int], None]]:
+    """A function of (done, total) that draws a bar on a terminal. Elsewhere `logged` has it write a line."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: print(f"{done}/{total} {noun}", file=sys.stderr) if logged else None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = progress.BarColumn(), progress.MofNCompleteColumn(), noun, progress.TimeElapsedColumn()
+    console = Console(stderr=True)
+    with progress.Progress(*columns, console=console, refresh_per_second=2, redirect_stdout=False) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

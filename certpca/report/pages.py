@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from certpca.findings import Curve, Reportable
 from certpca.report.html import inline_image, render
-from certpca.report.kinds import Curve, Reportable
 from certpca.report.summary import summarise
 
 

@@ -1,13 +1,20 @@
 """The wording of each fact about a result. A claim says no more than its bound shows."""
 
+import math
+import os
+import shlex
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from certpca.instance import Source
+from certpca.core.gaps import most_lost
+from certpca.core.instance import Source
+from certpca.findings import Audited, Progress, Solved
+from certpca.options import Reading
 from certpca.report import text
-from certpca.result import Result
 
 Facts = list[tuple[str, str]]  # (label, text)
 
+EASIER = "a longer --time-limit, a wider --gap or a smaller k"
 _PROOFS = {
     "verified": "verified, rounding errors included",
     "solver": "rests on the solver's tolerance",
@@ -22,19 +29,83 @@ def rivals(k: int, constrained: bool) -> str:
     return f"{'allowed ' if constrained else ''}choice of {text.count(k, 'feature')}"
 
 
-def claim(rivals: str, subject: str, gap: float | None, upper_bound: float | None) -> str:
-    if gap is None:  # there is no ratio to a value of 0
-        return f"no {rivals} explains more than {text.bound(upper_bound)}"
-    return f"no {rivals} beats {subject}" + (f" by more than {text.gap(gap)}" if gap > 0 else "")
+class Interval(NamedTuple):
+    """A value, and the bound that it is measured against."""
+
+    value: float
+    upper_bound: float | None
+    gap: float | None
+
+    @property
+    def is_relative(self) -> bool:
+        """Whether a percentage of the value means anything."""
+        return self.value > 0 and self.gap is not None
 
 
-def finding(result: Result, subject: str, gap: float | None) -> str:
+def interval(state: Solved | Progress | Interval) -> Interval:
+    return Interval(state.value, state.upper_bound, state.gap)
+
+
+def gap(state: Solved | Progress | Interval) -> str:
+    """The gap as a percentage of a positive value, and otherwise in the units of the variance."""
+    if interval(state).is_relative:
+        return text.gap(state.gap)
+    if state.upper_bound is None or not math.isfinite(state.upper_bound):
+        return text.ABSENT
+    return text.bound(most_lost(state.value, state.upper_bound))
+
+
+def claim(rivals: str, subject: str, proved: Interval) -> str:
+    if not proved.is_relative:
+        return f"no {rivals} explains more than {text.bound(proved.upper_bound)}"
+    return f"no {rivals} beats {subject}" + (f" by more than {gap(proved)}" if proved.gap else "")
+
+
+def finding(result: Solved, subject: str, proved: Interval) -> str:
     """What the bound says of `subject`, and how surely."""
     if result.upper_bound is None:
         return "there is no bound, so nothing is proven about how much better another choice could be"
     basis = "it is proven that" if result.proof == "verified" else "if the solver is accurate,"
     others = rivals(result.k, bool(result.include or result.exclude))
-    return f"{basis} {claim(others, subject, gap, result.upper_bound)}"
+    return f"{basis} {claim(others, subject, proved)}"
+
+
+def loss(audited: Interval) -> str:
+    """The most that an audited solution can be losing."""
+    if audited.upper_bound is None:
+        return text.ABSENT
+    amount = text.bound(most_lost(audited.value, audited.upper_bound))
+    return f"{amount} ({gap(audited)})" if audited.is_relative else amount
+
+
+def was_cut_short(result: Solved) -> bool:
+    return result.status in ("time_limit", "interrupted") and result.upper_bound is not None
+
+
+def way_on(result: Solved) -> Facts:
+    """For a solve that was cut short: what holds all the same, and how to narrow the gap."""
+    if not was_cut_short(result) or result.upper_bound is None:
+        return []
+    span = f"between {text.floor(result.value)} and {text.bound(result.upper_bound)}"
+    holds = f"the features below are a valid choice, and the best possible variance lies {span}"
+    step = f"run it again with {EASIER}"
+    if result.bound == "search" and not isinstance(result, Audited):
+        if isinstance(result.certificate, str | os.PathLike):
+            name = shlex.quote(os.fsdecode(result.certificate))
+            step = f"add --resume {name} to the same command, to continue from here. Or try {EASIER}"
+        elif result.certificate:
+            step = f"solve again with resume=result.certificate, to continue from here. Or try {EASIER}"
+        else:
+            step += ". With --certificate FILE, a later run can continue by --resume FILE"
+    return [("Still proven" if result.proof == "verified" else "By the solver", holds), ("To go on", step)]
+
+
+def overrides(options: Reading) -> Facts:
+    """The reading options that a `Source` does not show. A certificate may have chosen them."""
+    switches = ("header", options.header), ("row-names", options.row_names)
+    flags = [f"--{'' if on else 'no-'}{name}" for name, on in switches if on is not None]
+    flags += [f"--decimal {options.decimal}"] if options.decimal else []
+    return [("Read with", " ".join(flags))] if flags else []
 
 
 def forced(include: Sequence[str], exclude: Sequence[str]) -> Facts:
@@ -42,7 +113,7 @@ def forced(include: Sequence[str], exclude: Sequence[str]) -> Facts:
     return [(label, text.listed(names)) for label, names in sides if names]
 
 
-def constraints(result: Result) -> Facts:
+def constraints(result: Solved) -> Facts:
     """A result names only its chosen features, so the excluded ones go by index."""
     names = dict(zip(result.support.tolist(), result.features, strict=True))
     return forced([names[i] for i in result.include], [f"index {i}" for i in result.exclude])
@@ -61,24 +132,24 @@ def reading(source: Source) -> Facts:
     return [("Read as", what), ("Preprocessing", prepared), *(("Note", note) for note in source.notes)]
 
 
-def total_share(result: Result) -> float | None:
+def total_share(result: Solved) -> float | None:
     ratios = result.explained_variance_ratio
     return None if ratios is None else float(ratios.sum())
 
 
-def value(result: Result) -> str:
+def value(result: Solved) -> str:
     shares = (total_share(result), "the total"), (result.dense_pca_ratio, "ordinary PCA's")
     known = ", ".join(f"{text.share(part)} of {whole}" for part, whole in shares if part is not None)
     return text.number(result.value) + (f" ({known})" if known else "")
 
 
-def bound(result: Result) -> str:
+def bound(result: Solved) -> str:
     if result.upper_bound is None:
         return "none"
     return f"{text.bound(result.upper_bound)} ({_PROOFS[result.proof]})"
 
 
-def effort(result: Result) -> Facts:
+def effort(result: Solved) -> Facts:
     facts = []
     if recovery := result.recovery:
         found = f"F-score {recovery['f_score']:.3g}, distance {recovery['distance']:.3g}"

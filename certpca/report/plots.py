@@ -7,9 +7,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from certpca.arrays import Floats, Indices, largest
-from certpca.report.kinds import Audited, Curve
+from certpca.findings import Audited, Curve, Solved
 from certpca.report.text import printable
-from certpca.result import Result
 
 MOST_FEATURES = 40  # rows that a plot can label legibly
 _LONGEST_LABEL = 36
@@ -21,7 +20,7 @@ def size_for(rows: float = 0) -> tuple[float, float]:
     return 8.0, (1.3 + 0.24 * rows if rows else 3.6)
 
 
-def loadings_rows(result: Result) -> float:
+def loadings_rows(result: Solved) -> float:
     """The height of `plot_loadings`, in rows."""
     return min(result.k, MOST_FEATURES) * (1.0 if result.r > 3 else max(1.0, 0.6 * result.r))
 
@@ -58,7 +57,7 @@ def _legend(ax: Axes) -> None:
     ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False)
 
 
-def plot_loadings(result: Result, ax: Axes | None = None) -> Axes:
+def plot_loadings(result: Solved, ax: Axes | None = None) -> Axes:
     """The loadings of the 40 heaviest features: bars, or a heat map for more than 3 components."""
     ax = _axes(ax, loadings_rows(result))
     rows = _heaviest((result.loadings**2).sum(axis=1))
@@ -101,7 +100,7 @@ def _interval(ax: Axes, x: list[Any], states: Any, *, step: bool) -> tuple[Float
     return values, bounds
 
 
-def plot_progress(result: Result, ax: Axes | None = None) -> Axes:
+def plot_progress(result: Solved, ax: Axes | None = None) -> Axes:
     """The value and the bound over the time of the solve, and an audit's given value."""
     ax = _axes(ax)
     values, bounds = _interval(ax, [state.seconds for state in result.history], result.history, step=True)

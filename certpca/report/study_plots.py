@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from certpca.arrays import Floats
-from certpca.report.study_comparison import Row, ended_in_time, grouped
+from certpca.findings import Row, ended_in_time, grouped
 from certpca.report.text import printable
 
 SHORTEST_SECONDS = 1e-3  # times and gaps below these are ties, and a logarithmic axis has no 0

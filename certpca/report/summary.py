@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from certpca.certificate import Verdict
-from certpca.instance import Instance
+from certpca.core.instance import Instance
+from certpca.core.replay import Verdict
+from certpca.findings import Audited, Curve, Reportable, Solved
 from certpca.report import phrases, text
-from certpca.report.kinds import Audited, Curve, Reportable
-from certpca.report.phrases import Facts
-from certpca.report.table import Table
-from certpca.result import Result
+from certpca.report.phrases import Facts, Interval
+from certpca.report.table import TextTable
 
 _NEGLIGIBLE = 1e-6  # a relative gain that loadings saved to a few digits would leave anyway
 _OPENINGS = {
@@ -28,7 +27,7 @@ class Summary:
     verdict: str
     settled: bool
     facts: Facts
-    tables: list[Table]
+    tables: list[TextTable]
     reading: Facts
 
 
@@ -36,18 +35,19 @@ def summarise(result: Reportable) -> Summary:
     if isinstance(result, Curve):
         return _of_path(result)
     if isinstance(result, Audited):
-        return _of_audit(result, result)
+        return _of_audit(result)
     return _of_solve(result)
 
 
-def summarise_verdict(verdict: Verdict, instance: Instance) -> Summary:
-    reading = phrases.reading(instance.source)
-    if not verdict.valid or verdict.k is None or verdict.r is None:
+def summarise_verdict(verdict: Verdict, instance: Instance, exact: bool = False) -> Summary:
+    reading = phrases.reading(instance.source) + phrases.overrides(instance.reading)
+    if not verdict.valid or verdict.k is None or verdict.r is None or verdict.value is None:
         return Summary("Certificate", f"Rejected. {verdict.reason}", False, [], [], reading)
 
     def names(features: Sequence[int]) -> list[str]:
         return [instance.feature_names[i] for i in features]
 
+    proved = Interval(verdict.value, verdict.upper_bound, verdict.gap)
     rivals = phrases.rivals(verdict.k, bool(verdict.include or verdict.exclude))
     facts = [
         ("Problem", phrases.problem(verdict.k, verdict.r)),
@@ -55,13 +55,23 @@ def summarise_verdict(verdict: Verdict, instance: Instance) -> Summary:
         ("Features", ", ".join(names(verdict.support))),
         ("Variance explained", text.number(verdict.value)),
         ("Upper bound", text.bound(verdict.upper_bound)),
-        ("Gap", text.gap(verdict.gap)),
+        ("Gap", phrases.gap(proved)),
     ]
-    claim = phrases.claim(rivals, "the certified one", verdict.gap, verdict.upper_bound)
+    claim = phrases.claim(rivals, "the certified one", proved)
+    if verdict.audited_value is not None:
+        audited = Interval(verdict.audited_value, verdict.upper_bound, verdict.audited_gap)
+        facts += [
+            ("Audited features", ", ".join(names(verdict.audited_support))),
+            ("Audited variance", text.number(audited.value)),
+            ("Loss at most", phrases.loss(audited)),
+        ]
+        claim += f", and that the audited solution loses at most {phrases.loss(audited)}"
+    if exact:
+        facts.append(("Checked", "in ball arithmetic, by the second checker"))
     return Summary("Certificate", f"Valid: the certificate proves that {claim}.", True, facts, [], reading)
 
 
-def _loadings(result: Result, title: str) -> Table:
+def _loadings(result: Solved, title: str) -> TextTable:
     order = sorted(range(result.k), key=lambda row: -round(float((result.loadings[row] ** 2).sum()), 9))
     rows = [
         [str(result.support[row]), result.features[row], *(f"{x:z.4f}" for x in result.loadings[row])]
@@ -75,21 +85,22 @@ def _loadings(result: Result, title: str) -> Table:
         "The features that weigh most come first. An index counts from 0."
     )
     header = ["Index", "Feature", *(f"Component {j + 1}" for j in range(result.r))]
-    return Table(title, note, header, rows, (1,), footer)
+    return TextTable(title, note, header, rows, (1,), footer)
 
 
-def _of_solve(result: Result) -> Summary:
+def _of_solve(result: Solved) -> Summary:
     facts = [
         ("Problem", phrases.problem(result.k, result.r)),
         *phrases.constraints(result),
         ("Variance explained", phrases.value(result)),
         ("Upper bound", phrases.bound(result)),
-        *([] if result.gap is None else [("Gap", text.gap(result.gap))]),
+        *([] if result.upper_bound is None else [("Gap", phrases.gap(result))]),
         *phrases.effort(result),
+        *phrases.way_on(result),
     ]
     return Summary(
         "Sparse PCA",
-        f"{_OPENINGS[result.status]}: {phrases.finding(result, 'this one', result.gap)}.",
+        f"{_OPENINGS[result.status]}: {phrases.finding(result, 'this one', phrases.interval(result))}.",
         result.status == "optimal",
         facts,
         [_loadings(result, "The chosen features")],
@@ -97,54 +108,59 @@ def _of_solve(result: Result) -> Summary:
     )
 
 
-def _amount(amount: str, fraction: str) -> str:
-    return amount if fraction == text.ABSENT else f"{amount} ({fraction})"
-
-
-def _of_audit(best: Result, audit: Audited) -> Summary:
-    theirs = audit.audited_value
-    beaten = audit.gain > _NEGLIGIBLE * abs(theirs)
-    gain = text.share(audit.gain / abs(theirs) if theirs else None)
+def _audit_opening(audit: Audited, gain: str | None) -> str:
     chosen = set(audit.audited_support.tolist())
-    allowed = chosen.issuperset(best.include) and chosen.isdisjoint(best.exclude)
-    if not allowed:
-        opening = "The audited solution is not an allowed one: it breaks the include or exclude list."
-    elif beaten:
-        margin = f"{gain} more" if theirs else "more"
-        reached = f"a variance of {text.number(best.value)} is reachable ({margin})"
-        quality = ", which is optimal" if best.status == "optimal" else ""
-        opening = f"The audited solution can be beaten: {reached}{quality}."
-    else:
-        opening = f"The audited solution is {'optimal' if best.status == 'optimal' else 'the best known'}."
-    finding = phrases.finding(best, "the audited one", audit.audited_gap)
-    if best.status != "optimal":
-        finding = f"{_OPENINGS[best.status]}: {finding}"
+    if not (chosen.issuperset(audit.include) and chosen.isdisjoint(audit.exclude)):
+        return "is not an allowed one: it breaks the include or exclude list"
+    if audit.audited_optimal:
+        return "is optimal"
+    if audit.upper_bound is not None and audit.audited_value > audit.upper_bound:
+        return "lies above the bound, which is for solutions with as many components as were asked for"
+    if gain is None:
+        return "is the best known"
+    quality = ", which is the optimum to within the gap" if audit.status == "optimal" else ""
+    return f"can be beaten: a variance of {text.number(audit.value)} is reachable ({gain} more){quality}"
+
+
+def _of_audit(audit: Audited) -> Summary:
+    theirs = Interval(audit.audited_value, audit.upper_bound, audit.audited_gap)
+    gain, available = None, "none found"
+    # However small, a gain counts if it takes a swap, or keeps the solution outside the gap.
+    matters = audit.swap_in or (audit.status == "optimal" and not audit.audited_optimal)
+    if audit.gain > (0 if matters else _NEGLIGIBLE * abs(theirs.value)):
+        gain = available = text.number(audit.gain)
+        if theirs.value > 0:
+            gain = text.share(audit.gain / theirs.value)
+            available += f" ({gain})"
+    finding = phrases.finding(audit, "the audited one", theirs)
+    if audit.status != "optimal":
+        finding = f"{_OPENINGS[audit.status]}: {finding}"
     facts = [
-        ("Problem", phrases.problem(best.k, best.r)),
-        *phrases.constraints(best),
+        ("Problem", phrases.problem(audit.k, audit.r)),
+        *phrases.constraints(audit),
         ("Audited features", text.listed(audit.audited_features)),
-        ("Audited variance", text.number(theirs)),
+        ("Audited variance", text.number(theirs.value)),
         ("Refitted", f"{text.number(audit.refitted_value)} (the best loadings on the same features)"),
-        ("Best found", phrases.value(best)),
-        ("Upper bound", phrases.bound(best)),
-        ("Gain available", _amount(text.number(audit.gain), gain) if beaten else "none found"),
+        ("Best found", phrases.value(audit)),
+        ("Upper bound", phrases.bound(audit)),
+        ("Gain available", available),
     ]
     if audit.max_loss is not None:
-        facts.append(("Loss at most", _amount(text.bound(audit.max_loss), text.gap(audit.audited_gap))))
+        facts.append(("Loss at most", phrases.loss(theirs)))
     swaps = ("Swap out", audit.swap_out), ("Swap in", audit.swap_in)
     facts += [(label, ", ".join(names)) for label, names in swaps if names]
-    facts += [*(("Note", note) for note in audit.audit_notes), *phrases.effort(best)]
+    facts += [*(("Note", note) for note in audit.audit_notes), *phrases.effort(audit), *phrases.way_on(audit)]
     return Summary(
         "Audit of a sparse PCA solution",
-        f"{opening} {finding[0].upper()}{finding[1:]}.",
-        best.status == "optimal" and allowed and not beaten,
+        f"The audited solution {_audit_opening(audit, gain)}. {finding[0].upper()}{finding[1:]}.",
+        audit.audited_optimal,
         facts,
-        [_loadings(best, "The best solution found")],
-        phrases.reading(best.input),
+        [_loadings(audit, "The best solution found")],
+        phrases.reading(audit.input),
     )
 
 
-def _changes(before: Result | None, after: Result) -> str:
+def _changes(before: Solved | None, after: Solved) -> str:
     old = {} if before is None else dict(zip(before.support.tolist(), before.features, strict=True))
     new = dict(zip(after.support.tolist(), after.features, strict=True))
     entering = [name for index, name in new.items() if index not in old]
@@ -154,7 +170,7 @@ def _changes(before: Result | None, after: Result) -> str:
     )
 
 
-def _path_verdict(results: Sequence[Result]) -> str:
+def _path_verdict(results: Sequence[Solved]) -> str:
     unsettled = [result for result in results if result.status != "optimal"]
     if not unsettled:
         opening = "Optimal at every k"
@@ -165,11 +181,12 @@ def _path_verdict(results: Sequence[Result]) -> str:
         opening = (
             f"{_OPENINGS[status]}, optimal at {len(results) - len(unsettled)} of {len(results)} values of k"
         )
-    gaps = [result.gap for result in results if result.gap is not None]
-    if len(gaps) < len(results):
+    intervals = list(map(phrases.interval, results))
+    if not all(proved.is_relative for proved in intervals):
         return f"{opening}: the table has each proven bound."
     allowed = "allowed " if results[0].include or results[0].exclude else ""
-    claim = phrases.claim(f"{allowed}choice of as many features", "any of these", max(gaps), None)
+    widest = max(intervals, key=lambda proved: proved.gap or 0.0)
+    claim = phrases.claim(f"{allowed}choice of as many features", "any of these", widest)
     return f"{opening}: it is proven that {claim}."
 
 
@@ -182,7 +199,7 @@ def _of_path(path: Curve) -> Summary:
             text.number(result.value),
             text.share(phrases.total_share(result)),
             text.bound(result.upper_bound),
-            text.gap(result.gap),
+            phrases.gap(result),
             result.status.replace("_", " "),
             _changes(before, result),
         ]
@@ -195,11 +212,17 @@ def _of_path(path: Curve) -> Summary:
         *phrases.constraints(first),
         ("Time", f"{path.seconds:.2f} s"),
     ]
+    if unfinished := list(filter(phrases.was_cut_short, results)):
+        step = f"run it again with {phrases.EASIER}"
+        if unfinished[0].certificate:
+            step += ". `certpca solve --resume` continues one k from its certificate"
+        holds = "at each k, the best possible variance lies between the variance and the bound below"
+        facts += [("Still proven", holds), ("To go on", step)]
     return Summary(
         "Choosing the number of features",
         _path_verdict(results),
         all(result.status == "optimal" for result in results),
         facts,
-        [Table("The result for each k", note, header, rows, (6,))],
+        [TextTable("The result for each k", note, header, rows, (6,))],
         phrases.reading(first.input),
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """`words` are the positions of the columns that hold text. The others hold numbers."""
 
     title: str

@@ -1,12 +1,12 @@
 """A summary on stdout."""
 
 from rich.console import Console
-from rich.table import Table as Grid
+from rich.table import Table as RichTable
 from rich.text import Text
 
 from certpca.report.phrases import Facts
 from certpca.report.summary import Summary
-from certpca.report.table import Table
+from certpca.report.table import TextTable
 from certpca.report.text import printable
 
 _UNLIMITED = 100_000  # columns: a wide table may wrap on the screen, but no name or digit is cut
@@ -17,8 +17,8 @@ def _text(words: str, style: str = "") -> Text:
     return Text(printable(words), style)
 
 
-def _print_table(console: Console, table: Table) -> None:
-    grid = Grid(box=None, pad_edge=False)
+def _print_table(console: Console, table: TextTable) -> None:
+    grid = RichTable(box=None, pad_edge=False)
     for position, heading in enumerate(table.header):
         grid.add_column(_text(heading), justify="left" if position in table.words else "right")
     for row in table.rows:

@@ -27,6 +27,11 @@ def bound(x: float | None) -> str:
     return ABSENT if x is None or not math.isfinite(x) else number(_rounded_up(x, DIGITS))
 
 
+def floor(x: float) -> str:
+    """`x` rounded down to 7 significant digits."""
+    return number(-_rounded_up(-x, DIGITS))
+
+
 def gap(fraction: float | None) -> str:
     """A fraction as a percentage, rounded up to 3 significant digits and at most 7 decimals."""
     if fraction is None or not math.isfinite(fraction):

@@ -1,45 +1,39 @@
 """The open nodes that wait their turn."""
 
 import heapq
-from dataclasses import dataclass
+from itertools import count
 
-from certpca.certificate import Node
-from certpca.search.relaxation import Start
+from certpca.search.screen import Sieve
+from certpca.search.tighten import Pause
+from certpca.search.work import Waiting
 
 
-@dataclass(frozen=True)
-class Waiting:
-    """An open node. It has a start once it is small enough for stage 2; `depth` counts branches since."""
-
-    node: Node
-    start: Start | None = None
-    depth: int = 0
-
-    @property
-    def size(self) -> int:
-        """About the bytes that it takes. Two children share a start, but one may outlive the other."""
-        return 16 * self.node.size + 2000 + (2 * self.start.size // 3 if self.start else 0)
+def _bytes(waiting: Waiting) -> int:
+    """About what it takes. Two children share a start, but one may outlive the other."""
+    start = waiting.start
+    held = start.start.nbytes if isinstance(start, Pause) else start.nbytes if isinstance(start, Sieve) else 0
+    return 16 * waiting.node.size + 2000 + 2 * held // 3
 
 
 class Frontier:
-    """Highest bound first. Past `memory` bytes the newest goes first, which finishes subtrees."""
+    """Highest bound first. On a tie, and past `memory` bytes, the newest, which finishes subtrees."""
 
     def __init__(self, memory: int) -> None:
         self._heap: list[tuple[float, int, Waiting]] = []
         self._stack: list[Waiting] = []
-        self._room = memory
+        self._room, self._ages = memory, count(0, -1)
 
     def __bool__(self) -> bool:
         return bool(self._heap or self._stack)
 
     def push(self, waiting: Waiting) -> None:
-        self._room -= waiting.size
+        self._room -= _bytes(waiting)
         if self._room < 0:
             self._stack.append(waiting)
         else:
-            heapq.heappush(self._heap, (-waiting.node.bound, waiting.node.id, waiting))
+            heapq.heappush(self._heap, (-waiting.node.bound, next(self._ages), waiting))
 
     def pop(self) -> Waiting:
         waiting = self._stack.pop() if self._stack else heapq.heappop(self._heap)[2]
-        self._room += waiting.size
+        self._room += _bytes(waiting)
         return waiting

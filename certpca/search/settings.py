@@ -7,6 +7,19 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
+class Floors:
+    small: int = 64  # features up to which the spectral bound is tried first
+    whole: int = 500  # features up to which a full decomposition beats Lanczos
+    samples: int = 3000  # up to which their Gram matrix is decomposed
+    deeper: int = 8  # eigenvalues past the r-th that are tried as t
+    slacks: tuple[float, ...] = (0.0, 1e-5, 1e-3, 3e-2)  # of t in turn, over the largest eigenvalue
+    glance: int = 32  # features whose least eigenvalue tells whether a negative shift is worth a test
+    cheap_shift: int = 1000  # features up to which a matrix is proved semidefinite without a reason to
+    speed: float = 2e10  # operations a second that a plain machine reaches in a factorisation
+    share: float = 0.2  # of the time left, that one may take
+
+
+@dataclass(frozen=True)
 class Screening:
     enough: int = 120  # features that stage 2 handles faster than a further screen would
     direct: int = 600  # features that stage 2 takes once the descent stops dropping
@@ -78,20 +91,38 @@ class Tightening:
     round_every: int = 4  # batches between looks for a better solution
     near: float = 0.1  # share of the room within which a rounded solution is worth improving
     slow_size: int = 200  # features from which a node's bound is proved as it falls, in case time runs out
+    fall: float = 0.3  # share of the room that is left when that is done
     precision: float = 3e-5  # relative room below which float32 may be what stalls a node
     unsure: float = 0.6  # branch on the largest p (1 - z)^unsure: a large loading that is not yet certain
 
 
 @dataclass(frozen=True)
+class Compacting:
+    tolerance: float = 0.05  # share of the room that rounding the multipliers may cost
+    closing: float = 0.5  # the same for the slack of multipliers that close their node
+    loss: float = 0.12  # what a bound loses, over k^1.5 times the spacing of the factors' grid
+    spacings: tuple[float, float] = (2.0**-16, 2.0**-6)  # float32 has little below, and the rule fails above
+    finer: int = 4  # the grid of a second try, and of a written W, whose many ties make it more sensitive
+    explicit: int = 48  # features up to which writing W out costs less than deriving a split
+    steps: int = 12  # of the fit of the split; more gain little
+    strides: tuple[float, float, float, float] = (0.03, 0.2, 1.2, 0.5)  # see `Strides`
+
+
+@dataclass(frozen=True)
 class Branching:
-    spectral_size: int = 64  # features up to which the spectral bound is tried first
-    cheap_shift: int = 1000  # features up to which a matrix is proved semidefinite without a reason to
     memory: int = 400_000_000  # bytes of waiting nodes, past which the search goes depth first
     ahead: int = 2  # tasks handed out for each thread, so that none waits for the next in order
-    first_heuristic: int = 2  # the portfolio runs again after this many nodes, and after each doubling
-    effort: int = 2  # of those runs
+    effort: int = 2  # of the portfolio, which runs again whenever the number of nodes has doubled
     twins: int = 1000  # compared at one branch, at most
+    rounding: float = 1e-9  # an allowance past this share of k times the largest entry is not mere rounding
 
 
-SCREENING, DESCENT, EXTENSION = Screening(), Descent(), Extension()
-TIGHTENING, BRANCHING = Tightening(), Branching()
+@dataclass(frozen=True)
+class Settings:
+    floors: Floors = Floors()
+    screening: Screening = Screening()
+    descent: Descent = Descent()
+    extension: Extension = Extension()
+    tightening: Tightening = Tightening()
+    compacting: Compacting = Compacting()
+    branching: Branching = Branching()

@@ -1,145 +1,209 @@
-"""Douglas-Rachford steps on the projector relaxation.
+"""The projector relaxation of one node, as a state that can be advanced, shrunk and handed to children."""
 
-Maximise <A, Diag(p) + O> with sum p = r and sum q = k - r, holding one copy for each constraint:
+from __future__ import annotations
 
-    matrices[0]                  O + Diag(p) >= 0                                  weight rho[0]
-    matrices[1]                  O - Diag(q) <= 0                                  weight rho[1]
-    matrices[2], vectors         each row: |O_i|^2 <= (boost p_i) (q_i / boost)    weight rho[2]
-
-The bounds on z = p + q are met exactly in the averaging step, which converges far sooner than a fourth
-copy would. The boost rho[3] leaves the cone as it is, and evens out p, of order r / k, and q, of order 1.
-Index 0 of the state is the point, and index 1 its projection. Their difference gives the multipliers.
-"""
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import eigh
 
-from certpca.arrays import Floats, Indices
-from certpca.search.cone import project_row
-from certpca.search.eigen import positive_part
-from certpca.search.jit import inner, kernel
+from certpca.arrays import Floats, Indices, largest
+from certpca.core.node import Evaluation, Node
+from certpca.core.steps import Explicit, Implicit
+from certpca.core.steps.explicit import above_diagonal
+from certpca.instance import Problem
+from certpca.instance.spectrum import leading_factor
+from certpca.search import compact
+from certpca.search.case import Case
+from certpca.search.kernels.douglas_rachford import Controls, Copies, Guesses, State, Weights, iterate
+from certpca.search.kernels.eigen import GUARD, Basis
+from certpca.search.kernels.estimate import Terms, estimate
+from certpca.search.kernels.jit import Block
+from certpca.search.settings import Tightening
 
-_TILE = 32
-
-
-@inner
-def transposed_difference(out: Floats, a: Floats, weight: np.float32, b: Floats) -> None:
-    """out = (weight * a - b)'."""
-    n = len(out)
-    for top in range(0, n, _TILE):
-        rows = np.uint64(min(n, top + _TILE))
-        for j in range(n):
-            for i in range(np.uint64(top), rows):
-                out[j, i] = weight * a[i, j] - b[i, j]
-
-
-@inner
-def _indicator(target: Floats, fixed: int, k: int, reward: float, edge: float, z: Floats) -> None:
-    """The z nearest to `target` with 0 <= z <= 1, z = 1 where forced and sum z = k, after the rewards."""
-    low, high, shift = -np.inf, np.inf, 0.0
-    for attempt in range(100):
-        surplus, moving = -float(k), 0.0
-        for i in range(len(z)):
-            x = target[i] - shift
-            x = min(x + reward, edge) if x < edge else max(x - reward, min(x, 1 - edge))
-            z[i] = 1.0 if i < fixed else min(max(x, 0.0), 1.0)
-            surplus += z[i]
-            moving += (z[i] > 0) & (z[i] < 1) & (z[i] != edge) & (z[i] != 1 - edge)
-        if abs(surplus) < 1e-8:
-            break
-        low, high = (shift, high) if surplus > 0 else (low, shift)
-        shift += surplus / moving if moving else surplus * 2.0**attempt / len(z)
-        if not low < shift < high:
-            shift = (low + high) / 2
+_ENTRIES = 5_000_000  # of the state, times steps, between looks at the clock
 
 
-@inner
-def _average(
-    A: Floats,
-    fixed: int,
-    k: int,
-    r: int,
-    T: Floats,
-    V: Floats,
-    z: Floats,
-    rho: Floats,
-    controls: Floats,
-    work: Floats,
-) -> None:
-    """Move each copy by a multiple of (the best common point for the reflections - its projection)."""
-    n, boost, step = len(A), rho[3], controls[0]
-    p_weight, q_weight = rho[0] + rho[2] * boost**2, rho[1] + rho[2] / boost**2
-    p, target = np.empty(n), np.empty(n)
-    p_shift = r / n
-    for i in range(n):
-        p_pull = rho[0] * (2 * T[1, 0, i, i] - T[0, 0, i, i]) + rho[2] * boost * (2 * V[1, 0, i] - V[0, 0, i])
-        q_pull = rho[1] * (T[0, 1, i, i] - 2 * T[1, 1, i, i]) + rho[2] / boost * (2 * V[1, 1, i] - V[0, 1, i])
-        p[i] = (p_pull + A[i, i]) / p_weight
-        target[i] = p[i] + q_pull / q_weight
-    _indicator(target, fixed, k, controls[3] * (1 / p_weight + 1 / q_weight), controls[4], z)
-    for i in range(n):
-        p[i] += (z[i] - target[i]) * q_weight / (p_weight + q_weight)
-        p_shift -= p[i] / n
-
-    two, move, total = np.float32(2), np.float32(step), rho[0] + rho[1] + 2 * rho[2]
-    a, w0, w1, w2 = np.float32(1 / total), np.float32(rho[0]), np.float32(rho[1]), np.float32(rho[2])
-    transposed_difference(work, T[1, 2], two, T[0, 2])
-    for i in range(n):
-        O, row = work[i], A[i]
-        t0, t1, t2, y0, y1, y2 = T[0, 0, i], T[0, 1, i], T[0, 2, i], T[1, 0, i], T[1, 1, i], T[1, 2, i]
-        for j in range(n):
-            pull = w0 * (two * y0[j] - t0[j]) + w1 * (two * y1[j] - t1[j])
-            O[j] = a * (row[j] + pull + w2 * (two * y2[j] - t2[j] + O[j]))
-        p_i = p[i] + p_shift
-        q_i = z[i] - p_i
-        for copy in range(3):
-            O[i] = (p_i, -q_i, 0.0)[copy]
-            point, projection = T[0, copy, i], T[1, copy, i]
-            for j in range(n):
-                point[j] += move * (O[j] - projection[j])
-        V[0, 0, i] += step * (boost * p_i - V[1, 0, i])
-        V[0, 1, i] += step * (q_i / boost - V[1, 1, i])
+def _weights(problem: Problem, settings: Tightening) -> Weights:
+    ratio = max(problem.k / problem.r, settings.least_ratio) / 10
+    weights = Weights(
+        *(base * ratio**power for base, power in zip(settings.weights, settings.powers, strict=True))
+    )
+    return weights._replace(upper=settings.single_weight) if problem.r == 1 else weights
 
 
-@kernel(
-    "void(f4[:, ::1], i8, i8, i8, f4[:, :, :, ::1], f8[:, :, ::1], f8[::1], f4[:, ::1], f4[:, :, ::1],"
-    " i8[::1], f4[:, ::1], f8[::1], f8[::1], i8, b1)"
-)
-def iterate(
-    A: Floats,
-    fixed: int,
-    k: int,
-    r: int,
-    T: Floats,
-    V: Floats,
-    z: Floats,
-    warm: Floats,
-    bases: Floats,
-    sizes: Indices,
-    factor: Floats,
-    rho: Floats,
-    controls: Floats,
-    steps: int,
-    projected: bool,
-) -> None:
-    """Take `steps` steps, the first of them only a projection unless the state is `projected`.
+def _part(array: Floats, places: Indices) -> Floats:
+    """A copy of a vector, or of a square matrix, on these places."""
+    return array.take(places) if array.ndim == 1 else array.take(places, 0).take(places, 1)
 
-    `controls` holds the over-relaxation, the least eigenvalues of Z and Y that matter, and a reward with
-    its range: it is paid for the first bit of each z and of each 1 - z, which pushes the multipliers to
-    leave that much room for fixing features. `factor` ends as the root of Y / rho[1].
-    """
-    n, m = len(A), k - fixed
-    work = np.empty((n, n), np.float32)
-    for number in range(steps):
-        if projected or number:
-            _average(A, fixed, k, r, T, V, z, rho, controls, work)
-        for copy in range(2):
-            floor = controls[1 + copy] / rho[copy]
-            size = sizes[copy] = positive_part(T[0, copy], bases[copy], sizes[copy], floor, factor)
-            np.dot(factor[:size].T, factor[:size], T[1, copy])
-        for i in range(n):
-            point, projection = T[0, 1, i], T[1, 1, i]
-            for j in range(n):
-                projection[j] = point[j] - projection[j]
-            s, v = (V[0, 0, i] + V[0, 1, i]) / 2, (V[0, 0, i] - V[0, 1, i]) / 2
-            s, v = project_row(T[0, 2, i], T[1, 2, i], fixed, m if i < fixed else m - 1, s, v, warm[i])
-            V[1, 0, i], V[1, 1, i] = s + v, s - v
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A on some sorted features, as (A - shift I) / unit in float32, which puts the scores near 1."""
+
+    features: Indices
+    A: Floats
+    shift: float
+    unit: float
+
+    @staticmethod
+    def of(problem: Problem, features: Indices, value: float) -> Frame:
+        features = np.sort(features)
+        A = problem.instance.block(features, features)
+        shift = float(A.diagonal().min())
+        A[np.diag_indices_from(A)] -= shift
+        unit = max(value - problem.r * shift, float(np.abs(A).max()) / 4) / problem.k or 1.0
+        return Frame(features, (A / unit).astype(np.float32), shift, unit)
+
+    def block(self, features: Indices) -> Floats:
+        return _part(self.A, np.searchsorted(self.features, features))
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """All that the iteration needs to go on from where it was. Nothing writes to its arrays."""
+
+    frame: Frame
+    features: Indices
+    point: Copies
+    guesses: Guesses
+    bases: tuple[Floats, Floats]  # lower and upper
+    weights: Weights
+    t: float
+
+    @staticmethod
+    def cold(case: Case, node: Node) -> Start:
+        """The best solution as the point, and for r > 1 most of A as the multiplier Y."""
+        problem, best, settings = case.problem, case.best.solution, case.settings.tightening
+        r, n, features = problem.r, node.size, node.features
+        frame, weights = Frame.of(problem, features, best.value), _weights(problem, settings)
+        z = np.isin(features, best.support)
+        V = np.zeros((n, r), np.float32)
+        V[z] = best.loadings[np.searchsorted(best.support, features[z])]
+        p, lower = np.square(V, dtype=float).sum(axis=1), V @ V.T
+        upper, rows = lower.copy(), lower.copy()
+        np.fill_diagonal(upper, p - z)
+        np.fill_diagonal(rows, 0)
+        basis = Y_basis = np.random.default_rng(0).standard_normal((r + 2 * GUARD, n), dtype=np.float32)
+        basis[:r] = V.T + 0.01 * basis[:r]
+        if r > 1:
+            Y_basis = leading_factor(frame.block(features), settings.first_rank)
+            upper += np.float32(settings.first_Y / weights.upper) * (Y_basis.T @ Y_basis)
+        point = Copies(lower, upper, rows, weights.boost * p, (z - p) / weights.boost)
+        guesses = Guesses(*np.full((3, n), 0.2, np.float32))
+        return Start(frame, features, point, guesses, (basis, Y_basis), weights, 1.0)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in (*self.point, *self.guesses, *self.bases))
+
+    def suits(self, problem: Problem, settings: Tightening) -> bool:
+        """Whether it holds all the problem's features, and was made for a k near enough."""
+        near = np.all(np.divide(_weights(problem, settings), self.weights) <= settings.drift)
+        return len(self.features) == len(problem.allowed) and bool(near)
+
+    def state(self, features: Indices, rank: int) -> State:
+        """A new state on some of the features, in their order, which follows up to `rank` vectors."""
+        order, n = np.argsort(self.features), len(features)
+        places = order[np.searchsorted(self.features, features, sorter=order)]
+        point = Copies(*(_part(array, places) for array in self.point))
+        lower, upper = (Basis(np.empty((rank, n), np.float32), np.empty(1, np.int32)) for _ in self.bases)
+        for followed, rows in zip((lower, upper), self.bases, strict=True):
+            followed.size[0] = size = min(rank, len(rows))
+            followed.rows[:size] = rows[:size].take(places, 1)
+        guesses = Guesses(*(_part(array, places) for array in self.guesses))
+        projection = Copies(*map(np.empty_like, point))
+        return State(point, projection, np.zeros(n), guesses, lower, upper, np.empty((rank, n), np.float32))
+
+
+class Splitting:
+    """The iteration at a node, for as long as the node's features stay as they are."""
+
+    def __init__(self, case: Case, node: Node, start: Start) -> None:
+        problem, n = case.problem, node.size
+        self.node, self.frame, self._case, self._settings = node, start.frame, case, case.settings.tightening
+        self._block = Block(self.frame.block(node.features), len(node.forced), problem.k, problem.r)
+        self._state = start.state(node.features, min(n, max(self._settings.max_rank, 2 * problem.r)))
+        self._weights, self._t, self._fresh = start.weights, start.t, True
+        self._terms = Terms(*np.empty((4, n)))
+
+    def advance(self, room: float) -> Evaluation:
+        """Take a batch of steps, and estimate what the multipliers would then prove.
+
+        `room` is how far the bound has to fall, which sets the accuracy.
+        """
+        settings, (A, fixed, k, _) = self._settings, self._block
+        room, n = min(max(room / self.frame.unit, 1e-6), 1.0), len(A)
+        edge = min(settings.edge, min(settings.edge_mass, 0.2 * (k - fixed), 0.2 * (n - k)) / n)
+        lower_floor, upper_floor = (room * floor for floor in settings.floors)
+        controls = Controls(settings.over_relaxation, lower_floor, upper_floor, room * settings.reward, edge)
+        stride = settings.batch if settings.batch * n * n <= _ENTRIES else 1
+        for _ in range(settings.batch // stride):
+            self._case.budget.check()
+            iterate(self._block, self._state, self._weights, controls, stride, self._fresh)
+            self._fresh = False
+        self._t = estimate(self._block, self._state, self._weights, self._t, self._terms)
+        return self._evaluation(self._terms.c)
+
+    def _evaluation(self, scores: Floats) -> Evaluation:
+        return Evaluation.of(self._case.problem, self.node, scores * self.frame.unit, self._true_t)
+
+    @property
+    def _true_t(self) -> float:
+        return self._t * self.frame.unit + self.frame.shift
+
+    def factors(self) -> tuple[Floats, Floats]:
+        """L and M. The latter takes a full decomposition, which also renews the basis."""
+        state, weights = self._state, self._weights
+        values, vectors = eigh(state.point.lower.T, driver="evd", check_finite=False)
+        followed, negative = state.lower_basis.size[0], np.searchsorted(values, 0)
+        state.lower_basis.rows[:followed] = vectors.T[::-1][:followed]
+        L = np.float32(np.sqrt(weights.upper)) * state.factor[: state.upper_basis.size[0]].T
+        return L[:, L.any(axis=0)], vectors[:, :negative] * np.sqrt(
+            np.float32(-weights.lower) * values[:negative]
+        )
+
+    def implicit(self, L: Floats, M: Floats, fixed: int) -> tuple[Implicit, Evaluation]:
+        """With a derived split that counts on `fixed` forced features, and about what it proves."""
+        block, settings = self._block._replace(fixed=fixed), self._case.settings.compacting
+        step, scores = compact.derived(block, L, M, self._t, self._terms.c, self._state.guesses, settings)
+        return replace(step, t=self._true_t, unit=self.frame.unit), self._evaluation(scores)
+
+    def step(self, tolerance: float) -> Explicit | Implicit:
+        """The present multipliers in few bits, at a loss of about `tolerance` in the bound."""
+        settings, state, n = self._case.settings.compacting, self._state, self.node.size
+        spacing = compact.spacing(tolerance / self.frame.unit, self._block.k, settings)
+        factors, cutoff = [compact.triangular(factor) for factor in self.factors()], self._case.cutoff
+        finer = spacing / settings.finer
+        if n <= settings.explicit:
+            W = np.float32(self._weights.rows) * (state.point.rows - state.projection.rows)
+            L, M, W = (compact.on_grid(array, finer) for array in (*factors, (W - W.T)[above_diagonal(n)]))
+            return Explicit(self._true_t, self.frame.unit, L, M, W)
+        for grid in spacing, finer:
+            L, M = (compact.on_grid(factor, grid) for factor in factors)
+            step, found = self.implicit(L, M, self._block.fixed)
+            if not self._evaluation(self._terms.c).bound <= cutoff < found.bound:  # or rounding kept it open
+                break
+        return step
+
+    def round(self, bound: float) -> None:
+        """Look for a better solution from the support with the largest z, if that comes close."""
+        (A, fixed, k, r), frame, value = self._block, self.frame, self._case.best.value
+        places = largest(self._state.z + (np.arange(len(A)) < fixed), k)
+        values = np.linalg.eigvalsh(_part(A, places).astype(np.float64))[-r:] * frame.unit + frame.shift
+        if values.sum() > value - self._settings.near * (bound - value):
+            self._case.try_support(np.sort(self.node.features[places]))
+
+    def merit(self) -> Floats:
+        """How much branching on each free feature promises; always above 0."""
+        p, z = self._state.projection.lower.diagonal(), self._state.z
+        merit = (p + 1e-6) * (1.001 - z) ** self._settings.unsure * (z + 1e-4) / (z + 1e-2)
+        return merit[self._block.fixed :]
+
+    def start(self) -> Start:
+        state = self._state
+        lower, upper = (
+            basis.rows[: basis.size[0]].copy() for basis in (state.lower_basis, state.upper_basis)
+        )
+        point, guesses = Copies(*map(np.copy, state.point)), Guesses(*map(np.copy, state.guesses))
+        return Start(self.frame, self.node.features, point, guesses, (lower, upper), self._weights, self._t)

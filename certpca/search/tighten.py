@@ -2,70 +2,77 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
-from certpca.budget import Budget
-from certpca.certificate import Proof
-from certpca.instance import Problem
-from certpca.primal import portfolio
-from certpca.search.closed_forms import spectral
-from certpca.search.relaxation import Relaxation, Start
-from certpca.search.settings import TIGHTENING
-from certpca.search.task import Task
+from certpca.budget import Expired
+from certpca.search.case import Case
+from certpca.search.floors import try_spectral
+from certpca.search.settings import Tightening
+from certpca.search.splitting import Splitting, Start
 
 
-def tighten(task: Task, start: Start, depth: int) -> tuple[int, Start] | None:
-    """A feature to branch on and the children's start; None if the node is closed or has one support."""
-    node, problem = task.node, task.run.problem
-    relaxation, bounds = Relaxation(problem, node, start), [node.bound]
+class Pause(NamedTuple):
+    """Where stage 2 left an undecided node, and the feature to branch on if it has stalled."""
+
+    start: Start
+    bounds: tuple[float, ...] = ()  # the node's before the first batch, then the estimate after each
+    feature: int | None = None
+
+
+def tighten(case: Case, pause: Pause, depth: int, hand_over: bool) -> Pause | None:
+    """Returns None if the node is decided. With `hand_over`, and on a slow node, it pauses after one step."""
+    settings, bounds = case.settings.tightening, list(pause.bounds or [case.node.bound])
+    splitting = Splitting(case, case.node, pause.start)
+    try:
+        while True:
+            stalled, node = _until_worth_proving(case, splitting, bounds, depth), case.node
+            compacting, room = case.settings.compacting, bounds[-1] - case.cutoff
+            case.tighten(
+                splitting.step(compacting.tolerance * room if room > 0 else -compacting.closing * room)
+            )
+            scale = max(abs(case.cutoff), case.problem.k * splitting.frame.unit)
+            if stalled and case.undecided and case.room < settings.precision * scale:
+                try_spectral(case)
+            if not case.undecided:
+                return None
+            free = case.node.free
+            if stalled and len(free) > (1 - settings.fix_share) * len(node.free):
+                merit = splitting.merit()[np.searchsorted(node.free, free)]
+                return Pause(splitting.start(), feature=int(free[merit.argmax()]))
+            if hand_over or node.size >= settings.slow_size:
+                break
+            if len(free) < len(node.free):
+                splitting = Splitting(case, case.node, splitting.start())
+    except Expired:
+        pass
+    return Pause(splitting.start(), tuple(bounds))
+
+
+def _until_worth_proving(case: Case, splitting: Splitting, bounds: list[float], depth: int) -> bool:
+    """Advance until a call of the core would pay, adding to `bounds`. Returns whether they have stalled."""
+    settings, size = case.settings.tightening, case.node.size
     while True:
-        task.relaxation = relaxation
-        found = relaxation.advance(min(bounds) - task.cutoff, task.run.budget)
+        found = splitting.advance(min(bounds) - case.cutoff)
         bounds.append(found.bound)
-        stalled = _stalled(bounds, task.cutoff, depth)
-        if found.bound > task.cutoff and (stalled or len(bounds) % TIGHTENING.round_every == 3):
-            task.round(relaxation, found.bound)
-        room = found.bound - task.cutoff
+        stalled = _stalled(bounds, case.cutoff, depth, settings)
+        if found.bound > case.cutoff and (stalled or len(bounds) % settings.round_every == 3):
+            splitting.round(found.bound)
+        room = found.bound - case.cutoff
         fixable = (
-            np.count_nonzero(found.if_in <= task.cutoff) + np.count_nonzero(found.if_out <= task.cutoff) / 2
+            np.count_nonzero(found.if_in <= case.cutoff) + np.count_nonzero(found.if_out <= case.cutoff) / 2
         )
-        fallen = node.size >= TIGHTENING.slow_size and room < 0.3 * (node.bound - task.cutoff)
-        if not (stalled or fallen or room <= 0 or fixable > TIGHTENING.fix_share * node.size):
-            continue
-
-        free = node.free
-        if node.id == 0 and task.root_start is None:
-            task.root_start = relaxation.start()
-        task.tighten(relaxation.multipliers())
-        if stalled and not node.closed and node.bound - task.cutoff < TIGHTENING.precision * abs(task.cutoff):
-            task.tighten(spectral(problem, node))
-        if node.closed or not len(node.free):
-            return None
-        if stalled and len(node.free) > (1 - TIGHTENING.fix_share) * len(free):
-            merit = relaxation.merit()[np.searchsorted(free, node.free)]
-            return int(node.free[merit.argmax()]), relaxation.start()
-        if len(node.free) < len(free):
-            relaxation = Relaxation(problem, node, relaxation.start())
+        fallen = size >= settings.slow_size and room < settings.fall * case.room
+        if stalled or fallen or room <= 0 or fixable > settings.fix_share * size:
+            return stalled
 
 
-def _stalled(bounds: list[float], cutoff: float, depth: int) -> bool:
+def _stalled(bounds: list[float], cutoff: float, depth: int, settings: Tightening) -> bool:
     """Whether the last batches took only a small share off the distance that the bound has to fall."""
-    window = TIGHTENING.window if depth else TIGHTENING.root_window
+    window = settings.window if depth else settings.root_window
     if len(bounds) <= window + 1:
         return False
-    share = min(TIGHTENING.stall, TIGHTENING.root_stall * TIGHTENING.deepen ** min(depth, 20))
+    share = min(settings.stall, settings.root_stall * settings.deepen ** min(depth, 20))
     before, now = min(bounds[1:-window]), min(bounds[1:])
     return before - now <= window * share * abs(now - cutoff)
-
-
-def root_bound(problem: Problem, batches: int = 300) -> float:
-    """The proven bound of the projector relaxation itself, with no feature fixed and no branch."""
-    proof, budget = Proof(problem), Budget()
-    root = proof.root
-    proof.tighten(root, spectral(problem, root))
-    if len(root.free):
-        relaxation = Relaxation(problem, root, Start.cold(problem, root, portfolio(problem, budget)))
-        for _ in range(batches):
-            if relaxation.advance(0.0, budget).bound < root.bound:
-                proof.tighten(root, relaxation.multipliers())
-    return root.bound

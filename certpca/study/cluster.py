@@ -14,6 +14,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from certpca.errors import InputError, SolverError
+from certpca.process import GLOBAL_SETTINGS
 from certpca.study.launch import Abandoned, Ending, Launchers
 from certpca.study.local import changed
 from certpca.study.records import Record, Run
@@ -85,7 +86,7 @@ def _submit(client: Any, runs: Sequence[Run], files: Mapping[str, Path]) -> dict
         content = path.read_bytes() if path.is_file() else b""
         if hashlib.sha256(content).hexdigest() != sha256:
             raise changed(path)
-        with warnings.catch_warnings():
+        with GLOBAL_SETTINGS, warnings.catch_warnings():
             # A task and not `scatter`, so that the scheduler can send it again when its worker is lost.
             warnings.filterwarnings("ignore", "Sending large graph")
             contents[sha256] = client.submit(bytes, content, key=f"instance-{study}{sha256}")

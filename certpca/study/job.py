@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from certpca.errors import InputError, SolverError
+from certpca.instance import Position
 from certpca.io import load
 from certpca.solve import solve
 from certpca.study.records import Record, Run
@@ -58,9 +59,8 @@ def _solved(run: Run, path: Path) -> Record:
     case = run.case
     settings: dict[str, Any] = run.method.model_dump(exclude={"grace", "memory_limit"})
     instance = load(path, **case.reading)
-    result = solve(
-        instance, case.k, case.r, include=case.include, exclude=case.exclude, seed=run.seed, **settings
-    ).to_dict()
+    settings |= {"include": list(map(Position, case.include)), "exclude": list(map(Position, case.exclude))}
+    result = solve(instance, case.k, case.r, seed=run.seed, **settings).to_dict()
     scalars = result | (result["recovery"] or {})
     steps = [(round(at["seconds"], 4), at["gap"]) for at in result["history"] if at["gap"] is not None]
     # Spaced as on a logarithmic time axis, with the first and the last step.

@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from certpca.errors import InputError
+from certpca.findings import plain
 from certpca.primal import METHODS, check_method
 from certpca.relaxations import BOUNDS, choose, option_names, uses_solver
 from certpca.relaxations.choice import BUILDERS, SOLVER_PACKAGES
-from certpca.result import plain
 from certpca.study.labels import option_words
 from certpca.study.records import Method
-from certpca.study.spec import Grid, key_error
+from certpca.study.spec import Crossing, key_error
 
 _SHARED = {"gap", "time_limit", "threads", "grace", "memory_limit"}
 _KNOWN: dict[str, Collection[str]] = {
@@ -25,7 +25,7 @@ _KNOWN: dict[str, Collection[str]] = {
 }
 
 
-def check_names(grid: Grid, prefix: str) -> None:
+def check_names(grid: Crossing, prefix: str) -> None:
     """Refuse a name or a value that nothing takes, which is a mistake and not a pairing to skip."""
     for key, names in _KNOWN.items():
         for name in getattr(grid, key):
@@ -63,7 +63,7 @@ def _option_fault(name: str, value: Any) -> str | None:
     return fault
 
 
-def _axes(grid: Grid, bound: str) -> dict[str, list[Any]]:
+def _axes(grid: Crossing, bound: str) -> dict[str, list[Any]]:
     """The lists that apply to `bound`."""
     if bound not in BOUNDS or not uses_solver(bound):
         return {}
@@ -71,12 +71,12 @@ def _axes(grid: Grid, bound: str) -> dict[str, list[Any]]:
     return {"builder": grid.builders or [None], "solver": grid.solvers or [None], **axes}
 
 
-def count_methods(grid: Grid) -> int:
+def count_methods(grid: Crossing) -> int:
     """How many methods there are before any is skipped, without listing them."""
     return len(grid.primals) * sum(math.prod(map(len, _axes(grid, bound).values())) for bound in grid.bounds)
 
 
-def methods_of(grid: Grid) -> tuple[list[Method], list[tuple[str, str]]]:
+def methods_of(grid: Crossing) -> tuple[list[Method], list[tuple[str, str]]]:
     """The methods that can work, with their defaults filled in, and each pairing that cannot, with why."""
     methods, skipped = [], []
     shared = grid.model_dump(include=_SHARED)
@@ -96,7 +96,7 @@ def methods_of(grid: Grid) -> tuple[list[Method], list[tuple[str, str]]]:
     return methods, skipped
 
 
-def _pairings(grid: Grid) -> Iterator[tuple[str, Any, Any, dict[str, Any]]]:
+def _pairings(grid: Crossing) -> Iterator[tuple[str, Any, Any, dict[str, Any]]]:
     for bound in grid.bounds:
         axes = _axes(grid, bound)
         for values in itertools.product(*axes.values()):

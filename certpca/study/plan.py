@@ -12,9 +12,10 @@ from certpca.atomic import PathLike
 from certpca.errors import InputError
 from certpca.instance import Problem
 from certpca.io import load
+from certpca.options import Reading, names_of
 from certpca.study.methods import check_names, count_methods, methods_of, primal_fault
-from certpca.study.records import Case, Manifest, Run, Skip, file_digest
-from certpca.study.spec import Grid, InstanceSpec, key_error, read_spec
+from certpca.study.records import Manifest, Posed, Run, Skip, file_digest
+from certpca.study.spec import Crossing, InstanceSpec, key_error, read_spec
 
 MAX_RUNS = 100_000
 
@@ -45,7 +46,7 @@ def plan_study(path: PathLike) -> Plan:
     return Plan(manifest, planner.files)
 
 
-def _size(grid: Grid) -> int:
+def _size(grid: Crossing) -> int:
     return len(grid.instances) * len(grid.k) * len(grid.r) * len(grid.seeds) * count_methods(grid)
 
 
@@ -67,7 +68,7 @@ class _Planner:
         for path in paths:
             self._paths_of_stem.setdefault(_stem(path), set()).add(os.path.normpath(path))
 
-    def add(self, grid: Grid, key: str) -> None:
+    def add(self, grid: Crossing, key: str) -> None:
         methods, skipped = methods_of(grid)
         self.skipped |= dict.fromkeys(skipped)
         for index, item in enumerate(grid.instances):
@@ -87,8 +88,8 @@ class _Planner:
     def _default_name(self, path: str) -> str:
         return _stem(path) if len(self._paths_of_stem[_stem(path)]) == 1 else os.path.normpath(path)
 
-    def _cases(self, grid: Grid, item: InstanceSpec, name: str) -> Iterator[Case]:
-        reading = item.model_dump(exclude={"path", "name", "include", "exclude"}, exclude_defaults=True)
+    def _cases(self, grid: Crossing, item: InstanceSpec, name: str) -> Iterator[Posed]:
+        reading = item.model_dump(include=set(names_of(Reading)), exclude_defaults=True)
         instance, sha256 = self._load(self._locate(item.path), reading)
         include, exclude = (sorted(set(map(instance.index_of, f))) for f in (item.include, item.exclude))
         shared: dict[str, Any] = dict(sha256=sha256, reading=reading, include=include, exclude=exclude)
@@ -96,11 +97,11 @@ class _Planner:
             raise InputError(f"A different instance is already called {name!r}. Give this one a `name`.")
         for r, k in itertools.product(grid.r, grid.k):
             try:
-                Problem.of(instance, k, r, include, exclude)
+                Problem(instance, k, r, tuple(include), tuple(exclude))
             except InputError as error:
                 self.skipped[f"{name}, k = {k}, r = {r}", str(error)] = None
             else:
-                yield Case(**shared, k=k, r=r)
+                yield Posed(**shared, k=k, r=r)
 
     def _locate(self, written: str) -> Path:
         try:

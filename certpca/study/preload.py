@@ -15,8 +15,7 @@ def preload(method: Method) -> None:
 
 
 def _modules(method: Method) -> Iterator[str]:
-    yield from ("certpca.io.numpy_files", "certpca.instance.data", "certpca.instance.dense")
-    yield from ("scipy.linalg", "scipy.sparse.linalg")
+    yield from ("certpca.io.numpy_files", "scipy.linalg", "scipy.sparse.linalg")
     if method.bound == "search":
         yield from _package("certpca.search")  # this loads the compiled kernels
     elif method.bound != "none":

@@ -22,7 +22,7 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-class Case(_Stored):
+class Posed(_Stored):
     """A problem. `reading` holds the arguments of `load` that differ from its defaults."""
 
     sha256: str
@@ -65,7 +65,7 @@ class Run(_Stored):
     """One row to be. Its key covers all that can change the result, which the instance's name cannot."""
 
     instance: str
-    case: Case
+    case: Posed
     method: Method
     seed: int
 

@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from certpca.atomic import PathLike
+from certpca.findings import Row
 from certpca.io import csv_text
 from certpca.study import folder as files
 from certpca.study.labels import method_labels, problem_labels
 from certpca.study.records import Manifest, Record, Run
-
-Row = dict[str, Any]
 
 _FIRST = (
     "instance k r primal bound builder solver options status value upper_bound gap proof seconds "
@@ -89,12 +88,3 @@ def _cell(value: Any) -> Any:
     if isinstance(value, dict):
         return json.dumps(value) if value else None
     return csv_text(value) if isinstance(value, str) else value
-
-
-def write_outputs(study: Study, folder: Path) -> None:
-    from certpca.report.study_page import page
-    from certpca.report.study_tables import latex, markdown
-
-    write_csv(study, folder)
-    for name, write in (files.MARKDOWN, markdown), (files.LATEX, latex), (files.PAGE, page):
-        files.write_text(folder / name, write(study))

@@ -3,18 +3,22 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
 from certpca.atomic import PathLike
+from certpca.budget import Budget
 from certpca.errors import InputError
-from certpca.result import Status
+from certpca.findings import Status
+from certpca.process import catching_stops
+from certpca.study import folder as files
 from certpca.study.cluster import check_address, run_on_cluster
 from certpca.study.folder import Journal, claim
 from certpca.study.local import run_locally
 from certpca.study.plan import Plan, plan_study
 from certpca.study.records import Record, Run
-from certpca.study.results import Study, collect, open_study, settings_of, write_csv, write_outputs
+from certpca.study.results import Study, collect, open_study, settings_of, write_csv
 
 SELECTORS = "instance", "k", "r", "seed", "primal", "bound", "builder", "solver", "status"
 CSV_SHARE = 0.02  # the most of its time that a study spends on keeping results.csv up to date
@@ -56,9 +60,23 @@ def run_study(
         try:
             _complete(plan, picked, journal, workers, scheduler, progress)
         finally:
-            results = open_study(folder)
-            write_outputs(results, folder)
+            with catching_stops(patience := Budget()):  # a closed terminal sends its signal twice
+                results = open_study(folder)
+                write_outputs(results, folder)
+    if patience.interrupted:
+        raise KeyboardInterrupt
     return results
+
+
+def write_outputs(study: Study, folder: Path) -> None:
+    from certpca.study.page import page
+    from certpca.study.tables import latex, markdown
+
+    write_csv(study, folder)
+    # The reports show gaps as percentages, which only a positive value has.
+    rows = [row if (row["value"] or 0) > 0 else row | {"gap": None} for row in study.rows]
+    for name, write in (files.MARKDOWN, markdown), (files.LATEX, latex), (files.PAGE, page):
+        files.write_text(folder / name, write(replace(study, rows=rows)))
 
 
 def _wanted(values: Sequence[str | int] | str | int) -> set[str]:

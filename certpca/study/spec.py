@@ -2,13 +2,14 @@
 
 import difflib
 import tomllib
+from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
 
 from certpca.errors import InputError
-from certpca.solve import MIN_GAP
+from certpca.options import MIN_GAP, Limits, Reading
 
 MAX_FILE_BYTES = 1_000_000
 MAX_SECONDS = 1_000_000  # over 11 days, and within what the system's timers take
@@ -28,58 +29,55 @@ Several = Annotated[list[T], BeforeValidator(_as_list), Field(min_length=1)]
 Count = Annotated[int, Field(ge=1, le=10**9)]
 
 
-class _Table(BaseModel):
+class _Keys(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
 
-class InstanceSpec(_Table):
+_READING: dict[str, Any] = {option.name: (option.type, option.default) for option in fields(Reading)}
+_ReadingKeys: Any = create_model("_ReadingKeys", __base__=_Keys, **_READING)
+
+
+class InstanceSpec(_ReadingKeys):
     """A file, how to read it, and the features that it must or must not use."""
 
     path: Annotated[str, Field(min_length=1)]
     name: Annotated[str, Field(min_length=1)] | None = None
-    standardize: bool = False
-    transpose: bool = False
-    input: Literal["matrix", "data"] | None = None
-    key: str | None = None
-    header: bool | None = None
-    row_names: bool | None = None
-    decimal: Literal[".", ","] | None = None
-    include: list[Any] = []
-    exclude: list[Any] = []
+    include: list[Any] = Field([])
+    exclude: list[Any] = Field([])
 
 
-class Grid(_Table):
+class Crossing(_Keys):
     """Lists to cross, and the settings that all of their runs share. An empty list is a key not given."""
 
     instances: Several[Annotated[InstanceSpec, BeforeValidator(_as_table)]] = []
     k: Several[Count] = []
     r: Several[Count] = [1]
-    seeds: Several[Annotated[int, Field(ge=0, lt=2**32)]] = [0]
+    seeds: Several[Annotated[int, Field(ge=0, lt=2**32)]] = [Limits.seed]
     primals: Several[str] = ["portfolio"]
     bounds: Several[str] = ["search"]
     builders: Several[str] = []
     solvers: Several[str] = []
     options: dict[str, Several[Any]] = {}
     primal_options: dict[str, dict[str, Any]] = {}
-    gap: Annotated[float, Field(ge=MIN_GAP)] = 1e-4
-    time_limit: Annotated[float, Field(gt=0, le=MAX_SECONDS)] = 60.0
+    gap: Annotated[float, Field(ge=MIN_GAP)] = Limits.gap
+    time_limit: Annotated[float, Field(gt=0, le=MAX_SECONDS)] = cast(float, Limits.time_limit)
     grace: Annotated[float, Field(ge=0, le=MAX_SECONDS)] = 30.0
     memory_limit: Annotated[float, Field(gt=0, le=10**6)] | None = None
     threads: Annotated[int, Field(ge=1, le=1024)] = 1
 
 
-class Spec(Grid):
+class Spec(Crossing):
     """A whole file. Its top level is the one grid, or else the defaults of each `group`."""
 
     title: str | None = None
-    group: list[Grid] = []
+    group: list[Crossing] = []
 
-    def grids(self) -> list[tuple[Grid, str]]:
+    def grids(self) -> list[tuple[Crossing, str]]:
         """Each grid, with the full name of the key that lists its instances."""
         grids = []
-        for index, group in enumerate(self.group or [Grid()]):
+        for index, group in enumerate(self.group or [Crossing()]):
             own = {key: getattr(group, key) for key in group.model_fields_set}
-            grid: Grid = self.model_copy(update=own)
+            grid: Crossing = self.model_copy(update=own)
             for key in "instances", "k":
                 if not getattr(grid, key):
                     raise key_error(f"group[{index}].{key}" if self.group else key, "This key is required.")
@@ -113,7 +111,7 @@ def _explained(fault: Any) -> InputError:
     place = fault["loc"]
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place)[1:]
     if fault["type"] == "extra_forbidden":
-        table = Spec if len(place) == 1 else InstanceSpec if "instances" in place[:-1] else Grid
+        table = Spec if len(place) == 1 else InstanceSpec if "instances" in place[:-1] else Crossing
         known = list(table.model_fields)
         close = difflib.get_close_matches(place[-1][:50], known, n=1)
         advice = f"Did you mean `{close[0]}`?" if close else f"The keys here are {', '.join(known)}."

@@ -1,6 +1,7 @@
 import copy
 import json
 import zipfile
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -8,29 +9,31 @@ import pytest
 
 import certpca
 from certpca import InputError, Instance
-from certpca.certificate import proof as proof_module
 from certpca.certificate import reading_of
+from certpca.core import proof as proof_module
+from certpca.options import Reading
 from tests.certificate.forging import pack, unpack
 from tests.oracles import brute_force
 
-STORED = Path(__file__).parents[1] / "fixtures" / "v1"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
-@pytest.fixture(scope="module")
-def stored():
-    """The instance and the format 1 certificate, whose tree has every kind of step."""
-    return certpca.load(STORED / "certified.npz"), (STORED / "certified.cert").read_bytes()
+@pytest.fixture(scope="module", params=["v1", "v2"])
+def stored(request):
+    """The instance and a certificate of each format, whose trees have several kinds of step."""
+    certificate = (FIXTURES / request.param / "certified.cert").read_bytes()
+    return certpca.load(FIXTURES / "v1" / "certified.npz"), certificate
 
 
 def test_a_stored_certificate_opens_whole(stored):
     instance, certificate = stored
     claim, steps = unpack(certificate)
-    verdict = certpca.verify(instance, STORED / "certified.cert")
+    verdict = certpca.verify(instance, certificate)
     assert verdict.valid
     assert (verdict.value, verdict.upper_bound) == (claim["value"], claim["upper_bound"])
     assert verdict.value <= brute_force(instance.dense(), verdict.k, verdict.r) <= verdict.upper_bound
     assert verdict.gap <= 1e-4
-    assert {step.get("kind", step["step"]) for step, _ in steps} == {
+    assert {step.get("kind", step["step"]) for step, _ in steps} >= {
         "explicit",
         "implicit",
         "branch",
@@ -38,12 +41,12 @@ def test_a_stored_certificate_opens_whole(stored):
     }
     assert any(step.get("twins") for step, _ in steps)
     assert certpca.verify(instance, pack(claim, steps)).valid
-    assert reading_of(certificate) == {
-        "standardize": False,
-        "transpose": False,
-        "input": "matrix",
-        "key": "A",
-    }
+    assert reading_of(certificate) == asdict(Reading(input="matrix", key="A"))
+
+
+def test_a_certificate_for_another_k_or_r_is_rejected_on_request(stored):
+    assert certpca.verify(*stored, k=6, r=2).valid
+    assert "another problem: k = 6, not 5; r = 2, not 1" in certpca.verify(*stored, k=5, r=1).reason
 
 
 def lower_bound(claim, steps):
@@ -73,7 +76,7 @@ def poison(claim, steps):
 
 
 def drop_the_best(claim, steps):
-    steps[1:] = []
+    steps[:] = [next(step for step in steps if step[1])]
     steps[0][0].update(drop=claim["support"][:1], keep=[])
 
 
@@ -86,21 +89,21 @@ def claim_nan(claim, steps):
 
 
 def claim_huge_array(claim, steps):
-    steps[0][0]["arrays"][0][2] = [10**6, 10**6]
+    next(heading for heading, arrays in steps if arrays)["arrays"][0][2] = [10**6, 10**6]
 
 
 def claim_wide_factor(claim, steps):
-    heading, arrays = steps[0]
+    heading, arrays = next(step for step in steps if step[1])
     arrays["L"] = np.zeros((len(arrays["L"]), 5000), np.float32)
     heading["arrays"][0][2] = arrays["L"].shape
 
 
 def nest_lists(claim, steps):
-    claim["padding"] = [[]] * 20_000
+    claim["padding"] = [[]] * 40_000
 
 
 def claim_later_format(claim, steps):
-    claim["format_version"] = 2
+    claim["format_version"] = 3
 
 
 @pytest.mark.parametrize(
@@ -126,7 +129,7 @@ def test_another_input_is_rejected_even_under_its_own_hash(stored):
     A[outsider, outsider] += 10
     other = Instance.from_matrix(A)
     assert "another input" in certpca.verify(other, certificate).reason
-    claim["input"]["sha256"] = other.digest
+    claim["input"]["sha256"] = other.matrix.digest(claim["format_version"])
     assert "prove only" in certpca.verify(other, pack(claim, steps)).reason
     standardized = Instance.from_matrix(instance.dense(), standardize=True)
     assert "without standardizing" in certpca.verify(standardized, certificate).reason
@@ -139,10 +142,17 @@ def test_a_truncated_or_compressed_file_is_rejected(stored):
     assert "uncompressed" in certpca.verify(instance, pack(*unpack(certificate), zipfile.ZIP_DEFLATED)).reason
 
 
-def test_a_true_claim_with_an_infinite_gap_is_strict_json(stored):
-    claim, steps = unpack(stored[1])
-    verdict = certpca.verify(stored[0], pack(claim | {"value": 1e-320}, steps))
-    assert (verdict.valid, verdict.gap) == (True, None)
+def test_a_value_that_is_claimed_too_low_is_not_repeated():
+    instance = Instance.from_matrix(np.diag([1.0, 1000, 1000]))
+    claim, _ = unpack(certpca.solve(instance, 1, certificate=True).certificate)
+    verdict = certpca.verify(instance, pack(claim | {"support": [0], "value": -1e300}, []))
+    assert (verdict.value, verdict.gap) == (pytest.approx(1), pytest.approx(999))
+
+
+def test_a_claim_that_is_not_understood_is_rejected():
+    instance = Instance.from_matrix(np.eye(2))
+    claim, steps = unpack(certpca.solve(instance, 1, certificate=True).certificate)
+    assert "cannot check: 'later'" in certpca.verify(instance, pack(claim | {"later": 1}, steps)).reason
 
 
 def test_a_missing_certificate_is_bad_input(stored, tmp_path):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import certpca
-from certpca.search import root_bound
+from benchmarks.root import root_bound
 from tests.oracles import brute_force
 from tests.relaxations.cases import covariance, indefinite, solve
 

@@ -3,18 +3,18 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from certpca.budget import Budget
-from certpca.certificate import Proof
+from benchmarks.root import root_case
+from certpca.core.steps import Explicit, Implicit
 from certpca.instance import Problem
-from certpca.primal import portfolio
-from certpca.search import cone, implicit
-from certpca.search.relaxation import Relaxation, Start
+from certpca.search import implicit
+from certpca.search.kernels import cone
+from certpca.search.splitting import Splitting, Start
 from tests.families import draw
 
 
 @numba.njit
 def project(x, out, fixed, m, s, v, warm):
-    return cone.project_row(x, out, fixed, m, s, v, warm)
+    return cone.project_row(x, out, fixed, m, s, v, warm[0], warm[1])[:2]
 
 
 def dual_norm(x, v, fixed, m):
@@ -43,19 +43,17 @@ def test_the_cone_projection_leaves_an_orthogonal_residual_in_the_polar_cone():
 @pytest.mark.parametrize("kind", ["covariance", "indefinite", "standardized"])
 def test_estimates_agree_with_the_core(kind):
     instance, _ = draw(kind, 70, np.random.default_rng(0))
-    problem, budget = Problem.of(instance, 8, 2, include=[3]), Budget()
-    proof, best = Proof(problem), portfolio(problem, budget)
-    root = proof.root
-    relaxation = Relaxation(problem, root, Start.cold(problem, root, best))
+    case = root_case(Problem.of(instance, 8, 2, include=[3]))
+    root, value = case.node, case.best.value
+    splitting = Splitting(case, root, Start.cold(case, root))
     for _ in range(15):
-        estimate = relaxation.advance(0.0, budget)
-    assert relaxation.z.sum() == pytest.approx(8)
-    assert relaxation.z[0] == 1
-    assert proof.evaluate(root, relaxation.multipliers()).bound == pytest.approx(estimate.bound, rel=1e-3)
-    for multipliers, scores in (
-        implicit.by_descent(problem, root, best.value, budget),
-        implicit.from_relaxation(relaxation, root, budget),
-    ):
-        found = proof.evaluate(root, multipliers)
-        assert found.scores == pytest.approx(scores, abs=1e-4 * best.value)
+        estimate = splitting.advance(0.0)
+    derived, hoped = splitting.implicit(*splitting.factors(), fixed=1)
+    for step, scores in implicit.by_descent(case, root), (derived, hoped.scores):
+        found = step.evaluate(case.judge, root)
+        assert found.scores == pytest.approx(scores, abs=1e-4 * value)
         assert found.bound < 1.1 * estimate.bound
+    for tolerance in 1e-3 * value, 1e-2 * value:
+        step = splitting.step(tolerance)
+        assert isinstance(step, Implicit | Explicit)
+        assert step.evaluate(case.judge, root).bound < estimate.bound + 3 * tolerance

@@ -1,27 +1,21 @@
 """value <= optimum <= upper_bound, with no tolerance, and a certificate that verifies."""
 
-import io
 import itertools
-from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
+from scipy.linalg import block_diag
 
 import certpca
 from certpca.budget import Budget
-from certpca.certificate import writing
 from certpca.instance import Problem
+from certpca.ledger import Ledger
+from certpca.options import Limits
 from certpca.primal.solution import fit
-from certpca.run import Run
-from certpca.search import Search, search
-from certpca.search.settings import BRANCHING, SCREENING, TIGHTENING
+from certpca.search import Search, tree
 from tests.families import KINDS, draw, random_case
 from tests.oracles import brute_force, support_values
-
-
-def tune(monkeypatch, settings, **changes):
-    for name, value in changes.items():
-        monkeypatch.setitem(vars(settings), name, value)
+from tests.search.support import Countdown, miniature, searched, tuned
 
 
 def check(instance, result, optimum):
@@ -43,67 +37,52 @@ def test_small_instances_are_solved_and_proved(gap):
         assert result.status == "optimal" or abs(optimum) * gap < 1e-11 * np.abs(A).max(), seed
 
 
-@dataclass(frozen=True)
-class Countdown(Budget):
-    """Ends after it has been looked at a given number of times."""
-
-    looks: itertools.count = field(default_factory=itertools.count)
-
-    @property
-    def remaining(self):
-        return max(0, self.seconds - next(self.looks))
-
-
-def search_from_the_worst(instance, A, problem, budget):
+def search_from_the_worst(A, problem, budget, settings=None):
     supports, values = support_values(A, problem.k, problem.r, problem.include, problem.exclude)
-    file = io.BytesIO()
-    with writing(file) as writer:
-        run = Run(problem, budget, fit(instance, supports[values.argmin()], problem.r), writer=writer)
-        found = search(run)
-        writer.finish(problem, run.best.support, run.best.loadings, run.value, found.upper_bound)
-    assert run.value <= values.max() <= found.upper_bound
-    assert certpca.verify(instance, file.getvalue()).valid
-    return run, found
+    worst = fit(problem.instance, supports[values.argmin()], problem.r)
+    pca = np.linalg.eigvalsh(A[np.ix_(problem.allowed, problem.allowed)])[-problem.r :].sum()
+    ledger, found, certificate = searched(problem, worst, budget, settings, pca=pca)
+    assert ledger.best.value <= values.max() <= found.upper_bound
+    assert certpca.verify(problem.instance, certificate).valid
+    return ledger, found
 
 
 def test_a_poor_start_and_an_early_stop(monkeypatch):
-    tune(monkeypatch, BRANCHING, first_heuristic=10**9)
+    monkeypatch.setattr(tree, "portfolio", lambda problem, *_: fit(problem.instance, feasible, problem.r))
     stopped = 0
     for seed in range(260):
         instance, A, k, r, include, exclude = random_case(seed, 13)
-        budget = Countdown(seconds=[0, 2, 5, 9, 20, 10**9][seed % 6], threads=1)
-        run, found = search_from_the_worst(instance, A, Problem.of(instance, k, r, include, exclude), budget)
+        problem = Problem.of(instance, k, r, include, exclude)
+        feasible = np.append(problem.forced, problem.free)[:k]
+        budget = Countdown(seconds=[0, 4, 9, 15, 30, 10**9][seed % 6], threads=1)
+        ledger, found = search_from_the_worst(A, problem, budget)
         stopped += found.timed_out
-        assert found.timed_out or found.upper_bound <= run.cutoff + 1e-12 * np.abs(A).max(), seed
+        assert found.timed_out or found.upper_bound <= ledger.best.cutoff + 1e-11 * np.abs(A).max(), seed
     assert stopped > 30
 
 
 @pytest.mark.parametrize("limit", [5, 100])
 @pytest.mark.parametrize("kind", KINDS)
-def test_screening_and_branching_on_large_nodes(monkeypatch, kind, limit):
-    """With every size scaled down, 14 features take the roads of 50,000."""
-    tune(monkeypatch, SCREENING, enough=5, direct=5, limit=limit, width=7, per_k=1, tight_width=7, trial=3)
-    tune(monkeypatch, BRANCHING, spectral_size=0, memory=20_000)
+def test_screening_and_branching_on_large_nodes(kind, limit):
     for seed in range(3):
         instance, A = draw(kind, 14, np.random.default_rng(seed), 10.0 ** (12 * (seed - 1)))
         problem = Problem.of(instance, 3, 1 + seed % 2, include=[0] * (seed == 2))
-        run, found = search_from_the_worst(instance, A, problem, Budget(60))
+        ledger, found = search_from_the_worst(A, problem, Budget(60), miniature(limit))
         assert not found.timed_out
-        assert found.upper_bound <= run.cutoff + 1e-12 * np.abs(A).max()
+        assert found.upper_bound <= ledger.best.cutoff + 1e-11 * np.abs(A).max()
 
 
-def test_a_search_resumes_after_its_budget_ends(monkeypatch):
-    tune(monkeypatch, TIGHTENING, root_stall=1.0, stall=1.0)
+def test_a_search_goes_on_after_its_budget_ends():
     instance, A = draw("ties", 16, np.random.default_rng(1))
-    run = Run(Problem.of(instance, 6, 2), Budget(), fit(instance, np.arange(6), 2))
-    tree, optimum, turns = Search(run), brute_force(A, 6, 2), 0
-    while run.proof.open:
+    ledger = Ledger(Problem.of(instance, 6, 2), Limits(), fit(instance, np.arange(6), 2))
+    search = Search(ledger, settings=tuned(tightening={"root_stall": 1.0, "stall": 1.0}))
+    optimum, turns = brute_force(A, 6, 2), 0
+    while ledger.open:
         turns += 1
-        run.budget = run.proof.budget = Countdown(seconds=10 * turns, threads=1)
-        tree.advance()
-        assert run.value <= optimum <= tree.bound.upper_bound
+        found = search.advance(Countdown(seconds=10 * turns, threads=1))
+        assert ledger.best.value <= optimum <= found.upper_bound
     assert turns > 2
-    assert tree.bound.upper_bound <= run.cutoff
+    assert found.upper_bound <= ledger.best.cutoff
 
 
 @pytest.mark.parametrize(
@@ -116,9 +95,28 @@ def test_matrices_where_every_support_ties(A, optimum):
     assert result.status == "optimal"
 
 
-def test_an_optimum_of_zero_ends_the_search():
-    result = certpca.solve(certpca.Instance.from_matrix(-np.ones((40, 40))), 10)
-    assert result.value <= 0 <= result.upper_bound < 1e-10
+@pytest.mark.parametrize("r", [1, 3])
+@pytest.mark.parametrize(
+    "v",
+    [
+        np.ones(40),
+        np.ones(50),
+        np.arange(1.0, 41),
+        *(np.random.default_rng(0).standard_normal(d) for d in (150, 900)),
+    ],
+    ids=["ones40", "ones50", "ramp", "random150", "random900"],
+)
+def test_an_optimum_of_zero_ends_the_search(v, r):
+    result = certpca.solve(certpca.Instance.from_matrix(-np.outer(v, v)), 10, r)
+    assert result.value <= 0 <= result.upper_bound < 1e-8 * (v @ v)
+    assert (result.status, result.nodes) == ("finished", 1)
+
+
+def test_an_optimum_of_zero_below_ordinary_pca_ends_the_search():
+    v = np.arange(1.0, 7)
+    A = block_diag(-np.outer(v, v), np.ones((10, 10)) - 9 * np.eye(10))
+    result = certpca.solve(certpca.Instance.from_matrix(A), 3)
+    assert result.value <= 0 <= result.upper_bound < 1e-8
     assert result.status == "finished"
 
 

@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 
 from certpca.arrays import Floats, largest
-from certpca.certificate import Proof
+from certpca.ledger import Ledger
 from certpca.primal.solution import Solution
 
 MARGIN = 1e-6  # solvers' feasibility tolerance, which is added to their bounds
 
 
 class Formulation(ABC):
-    """A relaxation of `proof.problem`. Its rows are the root's features: forced ones, then free ones."""
+    """A relaxation of the ledger's problem. Its rows are the root's features: forced ones, then free ones."""
 
-    def __init__(self, proof: Proof) -> None:
-        self.proof, self.k, self.r = proof, proof.problem.k, proof.problem.r
-        self.features, self.forced = proof.root.features, len(proof.root.forced)
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger, self.k, self.r = ledger, ledger.problem.k, ledger.problem.r
+        self.features, self.forced = ledger.judge.root.features, len(ledger.judge.root.forced)
         self.d = len(self.features)
 
     def matrix(self) -> Floats:
-        return self.proof.problem.instance.block(self.features, self.features)
+        return self.ledger.problem.instance.block(self.features, self.features)
 
     @abstractmethod
     def write(self, b: Any, start: Solution) -> None:

@@ -2,41 +2,44 @@
 
 from __future__ import annotations
 
-from certpca.budget import Expired
-from certpca.certificate import Implicit, Proof
+from certpca.budget import Budget, Expired
+from certpca.core.matrix.base import Covariance
+from certpca.findings import Bound
+from certpca.instance import Problem
 from certpca.instance.spectrum import converged_eigenpairs
+from certpca.ledger import Ledger
+from certpca.multipliers import diagonal
 from certpca.relaxations.formulations.base import best_sum
-from certpca.result import Bound
 
 
-def diagonal_bound(proof: Proof) -> Bound:
-    problem, root = proof.problem, proof.root
+def diagonal_bound(ledger: Ledger, budget: Budget) -> Bound:
+    problem, root = ledger.problem, ledger.judge.root
     try:
-        sigma = _shift(proof)
-        proof.tighten(root, Implicit.diagonal(root.size, sigma))
+        sigma = _shift(ledger, budget)
     except Expired:
-        return Bound(proof.upper_bound, "verified", timed_out=True)
+        return Bound(ledger.upper_bound, "verified", timed_out=True)
+    ledger.tighten(diagonal(root.size, sigma))
     own = best_sum(problem.instance.diagonal[root.features], len(root.forced), problem.k)
-    return Bound(max(float(own) + (problem.k - problem.r) * sigma, proof.upper_bound), "verified")
+    return Bound(max(float(own) + (problem.k - problem.r) * sigma, ledger.upper_bound), "verified")
 
 
-def _shift(proof: Proof) -> float:
-    """Nearly the least sigma for which A + sigma I can be proved semidefinite."""
-    if proof.problem.instance.semidefinite:
+def _shift(ledger: Ledger, budget: Budget) -> float:
+    """Nearly the least sigma >= 0 for which A + sigma I can be proved semidefinite."""
+    if isinstance(ledger.problem.instance.matrix, Covariance):
         return 0.0
-    room = proof.shift_room()
-    if proof.prove_shift(room):
+    shifts = ledger.judge.shifts
+    if shifts.prove(room := 2 * shifts.rounding(), budget):
         return room
-    sigma = max(0.0, -_least_eigenvalue(proof))
-    room = proof.shift_room(sigma)
-    while not proof.prove_shift(sigma + room):
+    sigma = max(0.0, -_least_eigenvalue(ledger.problem, budget))
+    room = 2 * shifts.rounding(sigma)
+    while not shifts.prove(sigma + room, budget):
         room = max(10 * room, 1e-3 * sigma)
     return sigma + room
 
 
-def _least_eigenvalue(proof: Proof) -> float:
+def _least_eigenvalue(problem: Problem, budget: Budget) -> float:
     """From the leading one of I - A / scale, which is away from 0, where no relative tolerance is met."""
-    instance = proof.problem.instance
-    scale = instance.magnitude[proof.problem.allowed].max()
-    values, _ = converged_eigenpairs(proof.problem, lambda V: V - instance.matmul(V) / scale, 1, proof.budget)
+    instance = problem.instance
+    scale = instance.magnitude[problem.allowed].max()
+    values, _ = converged_eigenpairs(problem, lambda V: V - instance.matmul(V) / scale, 1, budget)
     return float(scale * (1 - values[0]))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from certpca.arrays import Floats
-from certpca.certificate import Explicit
+from certpca.multipliers import explicit
 from certpca.primal.solution import Solution
 from certpca.relaxations.builders.base import ConicBuilder, Expression
 from certpca.relaxations.formulations.base import Formulation
@@ -32,7 +32,7 @@ class _Semidefinite(Formulation):
         s, p = values[-r], min(r / k, 0.9)
         t = s + u - u * np.sqrt(k - 1) * (p - 0.5) / np.sqrt(p * (1 - p))
         difference = (vectors * (values - s)) @ vectors.T
-        self.proof.tighten(self.proof.root, Explicit.of(difference, -difference, 0 * U, t, exact=True))
+        self.ledger.tighten(explicit(difference, -difference, 0 * U, t))
         return float(values[-r:].sum() + r * k * u)
 
 
@@ -54,7 +54,7 @@ class Sdp(_Semidefinite):
         if b is not None and b.multiplier("l1") is not None:
             U[np.triu_indices(self.d)] = b.multiplier("abs_above") - b.multiplier("abs_below")
             own = min(own, self._prove_baseline_2((U + U.T) / 2))
-        return max(own, self.proof.upper_bound)
+        return max(own, self.ledger.upper_bound)
 
 
 class ProjectorSdp(_Semidefinite):
@@ -96,8 +96,8 @@ class ProjectorSdp(_Semidefinite):
             if self.d > 1:
                 W[self._pairs()] = -b.multiplier("off_diagonal") / 2
             Y, Z, t = map(b.multiplier, ("P_below_z", "P_semidefinite", "trace"))
-            self.proof.tighten(self.proof.root, Explicit.of(Y, Z, W, float(t), exact=True))
-        return self.proof.upper_bound
+            self.ledger.tighten(explicit(Y, Z, W, float(t)))
+        return self.ledger.upper_bound
 
     def _pairs(self) -> tuple[np.ndarray, ...]:
         return np.nonzero(~np.eye(self.d, dtype=bool))

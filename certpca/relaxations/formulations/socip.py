@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from certpca.arrays import Floats
-from certpca.certificate import Proof
+from certpca.ledger import Ledger
 from certpca.primal.solution import Solution
 from certpca.relaxations.builders.base import Builder, Expression
 from certpca.relaxations.formulations.base import MARGIN, Formulation, best_sum
@@ -26,13 +26,13 @@ class Socip(Formulation):
 
     def __init__(
         self,
-        proof: Proof,
+        ledger: Ledger,
         N: int,
         encoding: str | None,
         without: tuple[str, ...] = (),
         top: int | None = None,
     ) -> None:
-        super().__init__(proof)
+        super().__init__(ledger)
         self.N, self.encoding, self.without, self.top = N, encoding, without, min(top or self.d, self.d)
         A = self.matrix()
         values, vectors = np.linalg.eigh(A)
@@ -68,7 +68,7 @@ class Socip(Formulation):
 
     def _ordered_and_signed(self, start: Solution) -> Floats:
         """The d x r loadings, with sums of at least 0. Their columns are in order of variance already."""
-        V = np.zeros((self.proof.problem.instance.d, self.r))
+        V = np.zeros((self.ledger.problem.instance.d, self.r))
         V[start.support] = start.loadings * np.where(start.loadings.sum(axis=0) < 0, -1, 1)
         return V[self.features]
 
@@ -108,8 +108,8 @@ class Socip(Formulation):
 class Socp(Socip):
     """`Socip` without SOS-II. Only the two outer breakpoints then matter, so N = 1."""
 
-    def __init__(self, proof: Proof) -> None:
-        super().__init__(proof, 1, None, ("unit-norm",))
+    def __init__(self, ledger: Ledger) -> None:
+        super().__init__(ledger, 1, None, ("unit-norm",))
 
 
 class Sdcip(Socip):

@@ -77,7 +77,7 @@ def _model(program: Program, budget: Budget, unit: float = 1.0) -> tuple[Any, li
         row = dict(zip(terms[places], coefficients.tolist(), strict=True))
         if products := program.products.get(i):
             for left, right, weight in zip(products.left, products.right, products.weights, strict=True):
-                term = Term(x[left], x[right])
+                term = terms[left] * terms[right]
                 row[term] = row.get(term, 0.0) + weight
         sides = (side if np.isfinite(side) else None for side in (program.row_lower[i], program.row_upper[i]))
         model.addCons(ExprCons(Expr(row), *sides), _label(name))

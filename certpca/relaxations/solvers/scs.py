@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import io
-from contextlib import redirect_stdout
+import signal
 
 import numpy as np
 import scs
@@ -11,13 +10,20 @@ from cvxpy.reductions.solvers.conic_solvers.scs_conif import dims_to_solver_dict
 
 from certpca.budget import Budget
 from certpca.relaxations.program import ConicProgram
-from certpca.relaxations.solvers.base import Outcome, failure
+from certpca.relaxations.solvers.base import Outcome, failure, watched
 
 _RESIDUAL_SHARE = 0.01  # of the tolerance: the bound adds up many residuals
 
 
 def version() -> str:
     return scs.__version__
+
+
+def _interrupt() -> None:
+    """SCS listens to SIGINT alone. Pass a stop on as one, if it would be harmless once SCS has ended."""
+    handler = signal.getsignal(signal.SIGINT)
+    if handler is signal.SIG_IGN or (callable(handler) and handler is signal.getsignal(signal.SIGTERM)):
+        signal.raise_signal(signal.SIGINT)
 
 
 def solve(program: ConicProgram, budget: Budget, tolerance: float) -> Outcome:
@@ -30,8 +36,7 @@ def solve(program: ConicProgram, budget: Budget, tolerance: float) -> Outcome:
         eps_rel=accuracy,
         time_limit_secs=min(max(budget.remaining, 1e-3), 1e9),
     )
-    with redirect_stdout(io.StringIO()):  # it announces a failure even when not verbose
-        found = solver.solve()
+    found = watched(budget, solver.solve, _interrupt)
     status, code = found["info"]["status"], found["info"]["status_val"]
     if code == scs.SIGINT:  # SCS takes Ctrl-C from Python, and discards its iterate
         budget.interrupt.set()

@@ -1,0 +1,81 @@
+"""From a ledger whose work has ended to its result and its certificate."""
+
+from dataclasses import replace
+from typing import cast
+
+from certpca.arrays import Floats
+from certpca.atomic import PathLike
+from certpca.budget import Budget
+from certpca.certificate import Stated, Writer, claim_of
+from certpca.core.gaps import relative_gap
+from certpca.core.value import proven_value
+from certpca.findings import Bound, Progress, Status
+from certpca.instance import Problem
+from certpca.instance.spectrum import leading_eigenpairs
+from certpca.ledger import Ledger
+from certpca.primal import recovery
+from certpca.primal.solution import Solution
+from certpca.result import Result
+
+_SAVED = 1e-6  # relative error of a matrix that was saved in float32
+
+
+def pca_value(problem: Problem, budget: Budget) -> float | None:
+    """What r components on all allowed features explain, unless finding out takes much of the budget."""
+    share = budget.part(min(2.0, 0.1 * budget.remaining + 0.1))
+    values = leading_eigenpairs(problem.instance, problem.allowed, problem.r, share)[0]
+    return None if share.expired else float(values.sum())
+
+
+def _shares(problem: Problem, solution: Solution, pca: float | None) -> Floats | None:
+    """Of the trace. None where the matrix is seen to be indefinite, since its trace is then no total."""
+    instance, variances = problem.instance, solution.explained_variance
+    trace = float(instance.diagonal.sum())
+    own = float(instance.diagonal[solution.support].sum())
+    seen = variances.sum() > own + _SAVED * trace or (pca or 0) > (1 + _SAVED) * trace
+    negative = min(instance.diagonal.min(), variances.min() + _SAVED * trace) < 0
+    return None if trace <= 0 or negative or seen else variances / trace
+
+
+def conclude(ledger: Ledger, budget: Budget, solution: Solution, found: Bound, pca: float | None) -> Result:
+    """The result, named as a default solve's."""
+    problem, instance, upper_bound = ledger.problem, ledger.problem.instance, found.upper_bound
+    value = proven_value(problem, solution.support, solution.loadings)
+    gap = relative_gap(value, upper_bound)
+    status: Status = "time_limit" if found.timed_out else "finished"
+    if gap is not None and gap <= ledger.limits.gap:
+        status = "optimal"
+    if budget.interrupted:
+        status = "interrupted"
+    last = Progress(budget.elapsed, value, upper_bound, gap, ledger.features_left, found.nodes or 0)
+    return Result(
+        value=value,
+        gap=gap,
+        status=status,
+        k=problem.k,
+        r=problem.r,
+        support=solution.support,
+        features=[instance.feature_names[i] for i in solution.support],
+        loadings=solution.loadings,
+        explained_variance=solution.explained_variance,
+        explained_variance_ratio=_shares(problem, solution, pca),
+        dense_pca_ratio=min(1.0, value / pca) if pca is not None and min(value, pca) > 0 else None,
+        seconds=last.seconds,
+        input=instance.source,
+        include=problem.include,
+        exclude=problem.exclude,
+        primal="portfolio",
+        bound="search",
+        recovery=None if instance.truth is None else recovery(instance.truth, solution),
+        history=[*ledger.history, last],
+        **{key: item for key, item in vars(found).items() if key != "timed_out"},
+    )
+
+
+def certified(
+    result: Result, problem: Problem, writer: Writer, target: PathLike | None, audited: Stated | None = None
+) -> Result:
+    """The result with its certificate, which is written to `target`, or with none is kept as bytes."""
+    best = Stated(result.support, result.loadings, result.value)
+    claim = claim_of(problem, best, cast(float, result.upper_bound), audited)
+    return replace(result, certificate=writer.write(target, claim))

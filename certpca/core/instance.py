@@ -1,0 +1,162 @@
+"""An input as users hold it: the matrix A, its features' names, and how it was read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from certpca.arrays import Floats
+from certpca.core.matrix.base import Matrix, Namer
+from certpca.core.matrix.checks import is_sparse
+from certpca.core.matrix.data import DenseCovariance
+from certpca.core.matrix.dense import GivenMatrix
+from certpca.core.matrix.sparse import SparseCovariance
+from certpca.errors import InputError
+from certpca.options import Kind, Reading
+
+_KEEPING = ContextVar("keeping_input", default=False)
+
+
+@contextmanager
+def keeping_input() -> Iterator[None]:
+    """An instance that is made in this block keeps a copy of its input, which the exact checker needs."""
+    token = _KEEPING.set(True)
+    try:
+        yield
+    finally:
+        _KEEPING.reset(token)
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a result says of its input. `shape` is that of the array used, after any transposition."""
+
+    kind: Kind
+    shape: tuple[int, int]
+    standardize: bool = False
+    transpose: bool = False
+    key: str | None = None
+    notes: tuple[str, ...] = ()
+
+
+class Position(int):
+    """An index that is known to be one, whatever the features are called."""
+
+
+class Instance:
+    """A `Matrix`, whose numbers and methods it offers as its own, with names for the features."""
+
+    given: Any = None  # the input, dense or CSC, if it was made under `keeping_input`
+
+    def __init__(
+        self, matrix: Matrix, names: tuple[str, ...] | None = None, truth: Floats | None = None
+    ) -> None:
+        self.matrix, self.d, self._names = matrix, matrix.shape[1], names
+        if names is not None and len(names) != self.d:
+            raise InputError(f"There are {len(names)} feature names for {self.d} features.")
+        self.truth = truth  # the d x r planted components of a generated instance
+        self.reading = Reading(standardize=matrix.standardized, input=matrix.kind)
+        self.notes: tuple[str, ...] = ()
+        if len(constant := matrix.constant):
+            listed = ", ".join(self.feature_names[i] for i in constant[:20])
+            more = f" and {len(constant) - 20} more" if len(constant) > 20 else ""
+            self.notes = (f"Constant, so contributing nothing: {listed}{more}.",)
+        self.diagonal, self.magnitude = matrix.diagonal, matrix.magnitude
+        self.relative_error = matrix.relative_error
+        self.block, self.columns = matrix.block, matrix.columns
+        self.matmul, self.dense = matrix.matmul, matrix.dense
+
+    @staticmethod
+    def from_matrix(
+        A: Any, feature_names: Iterable[Any] | None = None, *, standardize: bool = False
+    ) -> Instance:
+        """A symmetric matrix, which may be indefinite. `standardize` scales it to a unit diagonal."""
+        return _named(GivenMatrix, A, standardize, feature_names)
+
+    @staticmethod
+    def from_data(
+        X: Any, standardize: bool = False, *, feature_names: Iterable[Any] | None = None
+    ) -> Instance:
+        """The covariance (divisor n - 1) or correlation of dense or sparse data, with samples in rows."""
+        return _named(SparseCovariance if is_sparse(X) else DenseCovariance, X, standardize, feature_names)
+
+    @property
+    def source(self) -> Source:
+        matrix, reading = self.matrix, self.reading
+        return Source(
+            matrix.kind, matrix.shape, matrix.standardized, reading.transpose, reading.key, self.notes
+        )
+
+    @cached_property
+    def feature_names(self) -> tuple[str, ...]:
+        """The given names, or x0, x1, ..."""
+        return self._names or tuple(f"x{i}" for i in range(self.d))
+
+    def index_of(self, feature: int | str) -> int:
+        """The position of a feature given by name, by 0-based index, or as "index:3".
+
+        Text is tried as a name first. A number that is also another feature's name is refused.
+        """
+        if isinstance(feature, str):
+            matches = self._positions.get(feature, [])
+            if len(matches) > 1:
+                raise InputError(f"The name {feature!r} belongs to features {matches}. Give an index.")
+            if matches:
+                return matches[0]
+            if not (digits := feature.removeprefix("index:")).isdecimal():
+                raise InputError(f"There is no feature named {feature!r}.")
+            feature = Position(digits[:100])
+        if isinstance(feature, bool) or not isinstance(feature, int | np.integer):
+            raise InputError(f"A feature is a name or a whole number, not {feature!r}.")
+        index, plain = int(feature), isinstance(feature, Position) or self._names is None
+        if not plain and index not in (named := self._positions.get(str(index), [index])):
+            raise InputError(
+                f"{index} is the name of the feature at index {named[0]}. Write '{index}' for that feature, "
+                f"or 'index:{index}' for the index."
+            )
+        if not 0 <= index < self.d:
+            raise InputError(f"Feature index {index} is out of range: use 0 to {self.d - 1}.")
+        return index
+
+    @cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for index, name in enumerate(self.feature_names):
+            positions.setdefault(name, []).append(index)
+        return positions
+
+    def __repr__(self) -> str:
+        return f"<Instance: {self.matrix.kind}, {self.matrix.shape[0]} x {self.d}>"
+
+
+def check_instance(instance: Any) -> None:
+    if not isinstance(instance, Instance):
+        raise InputError(
+            f"Expected an Instance, not {type(instance).__name__}. Make one with certpca.load, "
+            "Instance.from_matrix or Instance.from_data."
+        )
+
+
+def _named(
+    kind: Callable[[Any, bool, Namer], Matrix], array: Any, standardize: bool, given: Iterable[Any] | None
+) -> Instance:
+    """The instance with the given names, or else a DataFrame's."""
+    given = getattr(array, "columns", None) if given is None else given
+    names = None if given is None else tuple(map(str, given))
+
+    def name(index: int) -> str:
+        return names[index] if names and index < len(names) else f"x{index}"
+
+    instance = Instance(kind(array, bool(standardize), name), names)
+    if _KEEPING.get() and kind is SparseCovariance:
+        instance.given = array.tocsc(copy=True)
+        instance.given.sum_duplicates()
+    elif _KEEPING.get():
+        instance.given = np.array(array.toarray() if is_sparse(array) else array, np.float64)
+    return instance

@@ -1,0 +1,63 @@
+"""What every kind of matrix offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+
+from certpca.arrays import Floats, Indices
+from certpca.options import Kind
+
+Namer = Callable[[int], str]  # a feature's name, for a message
+
+
+class Matrix(ABC):
+    """A symmetric d x d matrix A, defined in exact arithmetic by the input and read in float64.
+
+    Every computed entry, from any method, is within `relative_error * sqrt(a_i a_j)` of the exact one,
+    where a is `magnitude`, and both are at most sqrt(a_i a_j) in size. The certificate rests on this.
+    """
+
+    kind: Kind
+    shape: tuple[int, int]  # of the input
+    diagonal: Floats
+    magnitude: Floats
+    relative_error: float
+    standardized: bool = False
+    constant: Indices = np.empty(0, np.intp)  # the features that standardising leaves at zero
+
+    @abstractmethod
+    def digest(self, version: int) -> str:
+        """SHA-256 of the input, as this version of the certificate defines it."""
+
+    @abstractmethod
+    def block(self, rows: Indices, cols: Indices) -> Floats:
+        """A[rows][:, cols], as a new array."""
+
+    @abstractmethod
+    def columns(self, cols: Indices) -> Floats:
+        """A[:, cols], as a new d x len(cols) array."""
+
+    @abstractmethod
+    def matmul(self, V: Floats) -> Floats:
+        """A @ V, for a 2-D V."""
+
+    def dense(self) -> Floats:
+        """All of A. Treat it as read-only, and check d first."""
+        return self.columns(np.arange(self.shape[1]))
+
+
+class Covariance(Matrix):
+    """The matrix of data, which is semidefinite by construction."""
+
+    kind = "data"
+    mean: Floats
+    deviation: Floats  # what standardising divided each column by, or 1
+    _digests: dict[int, str]
+
+    def digest(self, version: int) -> str:
+        return self._digests[version]
+
+    @abstractmethod
+    def factor(self, rows: Indices) -> Floats:
+        """Rows F of n numbers, such that the exact FF' is within twice the stated error of A on them."""

@@ -1,0 +1,151 @@
+"""Checking a certificate: every number is recomputed from the input and the steps."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import Any
+
+from certpca.arrays import Floats, Indices
+from certpca.core.gaps import most_lost, relative_gap
+from certpca.core.instance import Instance, check_instance
+from certpca.core.problem import Problem
+from certpca.core.proof import Proof
+from certpca.core.rounding import CHECKING, SOLVING
+from certpca.core.steps import Judge, Link
+from certpca.core.stored import (
+    MALFORMED,
+    Certificate,
+    check_readable,
+    integers,
+    number,
+    read_claim,
+    read_steps,
+    reason_of,
+    rows,
+)
+from certpca.core.value import proven_value, span_value
+from certpca.errors import Rejected
+from certpca.process import one_blas_thread
+
+_ANOTHER_MACHINE = SOLVING + 2  # the most allowances that an honest claim lies below a value computed here
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """If `valid`, value <= optimum <= upper_bound for the problem stated here. If not, `reason` says why."""
+
+    valid: bool
+    value: float | None = None
+    upper_bound: float | None = None
+    gap: float | None = None
+    reason: str | None = None
+    k: int | None = None
+    r: int | None = None
+    include: tuple[int, ...] = ()
+    exclude: tuple[int, ...] = ()
+    standardize: bool | None = None
+    support: tuple[int, ...] = ()
+    audited_support: tuple[int, ...] = ()
+    audited_value: float | None = None
+    audited_gap: float | None = None
+    max_loss: float | None = None
+
+    def __bool__(self) -> bool:
+        return self.valid
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: list(item) if isinstance(item, tuple) else item for key, item in asdict(self).items()}
+
+
+def verify(
+    instance: Instance, certificate: Certificate, k: int | None = None, r: int | None = None
+) -> Verdict:
+    """Check a certificate against the instance, and against k and r if given. No solver is involved."""
+    check_instance(instance)
+    check_readable(certificate)
+    try:
+        with one_blas_thread():
+            claim = read_claim(certificate)
+            problem = claimed_problem(instance, claim, k=k, r=r)
+            return _verdict(problem, claim, certificate)
+    except MALFORMED as error:
+        return Verdict(False, reason=reason_of(error))
+
+
+def claimed_problem(instance: Instance, claim: dict[str, Any], **expected: Any) -> Problem:
+    """The claim's problem. Raises `Rejected`, naming what differs from the instance or from `expected`."""
+    given, matrix = claim["input"], instance.matrix
+    if (given["kind"], tuple(given["shape"])) != (matrix.kind, matrix.shape):
+        theirs = "{}, {} x {}".format(given["kind"], *given["shape"])
+        ours = "{}, {} x {}".format(matrix.kind, *matrix.shape)
+        raise Rejected(f"The certificate is for another input: {theirs[:60]}, and this is {ours}.")
+    if given["sha256"] != matrix.digest(claim["format_version"]):
+        raise Rejected("The certificate is for another input: it has this shape, but its hash differs.")
+    if given["standardize"] is not matrix.standardized:
+        raise Rejected(
+            f"The certificate was made {'without' if matrix.standardized else 'with'} standardizing."
+        )
+    include, exclude = (tuple(sorted(set(integers(claim[key]).tolist()))) for key in ("include", "exclude"))
+    problem = Problem(instance, claim["k"], claim["r"], include, exclude)
+    differences = [
+        f"{key} = {_short(getattr(problem, key))}, not {_short(wanted)}"
+        for key, wanted in expected.items()
+        if wanted is not None and getattr(problem, key) != wanted
+    ]
+    if differences:
+        raise Rejected(f"The certificate is for another problem: {'; '.join(differences)}.")
+    return problem
+
+
+def _short(item: Any) -> str:
+    return f"{list(item[:10])}{' and more' * (len(item) > 10)}" if isinstance(item, tuple) else str(item)
+
+
+def replay(proof: Proof, certificate: Certificate, version: int) -> Iterator[Link]:
+    """Apply the stored steps to a new proof, and give each one's link."""
+    for place, step in read_steps(certificate, version):
+        if place not in proof.open:
+            raise Rejected(f"A step refers to node {place}, which is not open.")
+        proof.apply(link := step.link(proof.judge, proof.open[place]))
+        yield link
+
+
+def _verdict(problem: Problem, claim: dict[str, Any], certificate: Certificate) -> Verdict:
+    value = _own_value(claim, partial(proven_value, problem))
+    upper_bound, proof = number(claim["upper_bound"]), Proof(Judge.of(problem, CHECKING))
+    for _ in replay(proof, certificate, claim["format_version"]):
+        pass
+    if not proof.upper_bound <= upper_bound:
+        raise Rejected(
+            f"It claims the bound {upper_bound!r}, but its steps prove only {proof.upper_bound!r}."
+        )
+    verdict = Verdict(
+        True,
+        value,
+        upper_bound,
+        relative_gap(value, upper_bound),
+        k=problem.k,
+        r=problem.r,
+        include=problem.include,
+        exclude=problem.exclude,
+        standardize=problem.instance.matrix.standardized,
+        support=tuple(claim["support"]),
+    )
+    if (audited := claim.get("audited")) is None:
+        return verdict
+    theirs = _own_value(audited, partial(span_value, problem.instance))
+    return replace(
+        verdict,
+        audited_support=tuple(audited["support"]),
+        audited_value=theirs,
+        audited_gap=relative_gap(theirs, max(theirs, upper_bound)),
+        max_loss=most_lost(theirs, upper_bound),
+    )
+
+
+def _own_value(solution: dict[str, Any], value_of: Callable[[Indices, Floats, float], float]) -> float:
+    """The value of a stored solution. Its claim stands only where recomputing gives the same, to rounding."""
+    claimed, support, V = number(solution["value"]), integers(solution["support"]), rows(solution["loadings"])
+    if not claimed <= (reached := value_of(support, V, CHECKING)):
+        raise Rejected(f"It claims the value {claimed!r}, but its loadings prove only {reached!r}.")
+    return claimed if claimed >= value_of(support, V, _ANOTHER_MACHINE) else reached

@@ -1,0 +1,22 @@
+"""The kinds of proof step. A new one is a file here and its entry in `STEPS`."""
+
+from certpca.core.steps.base import Bounding, Close, Judge, Link, Step
+from certpca.core.steps.branch import Branch
+from certpca.core.steps.explicit import Explicit
+from certpca.core.steps.implicit import Implicit
+from certpca.core.steps.spectral import Spectral
+
+STEPS: dict[str, type[Step]] = {kind.name: kind for kind in (Close, Branch, Explicit, Implicit, Spectral)}
+
+__all__ = [
+    "STEPS",
+    "Bounding",
+    "Branch",
+    "Close",
+    "Explicit",
+    "Implicit",
+    "Judge",
+    "Link",
+    "Spectral",
+    "Step",
+]

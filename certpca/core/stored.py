@@ -1,0 +1,191 @@
+"""Reading a certificate file, of any version, into a claim and steps. Nothing in it is believed yet."""
+
+from __future__ import annotations
+
+import io
+import json
+import math
+import os
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import IO, Any, get_type_hints
+
+import numpy as np
+
+from certpca.arrays import Floats, Indices
+from certpca.atomic import PathLike
+from certpca.core.steps import STEPS, Step
+from certpca.errors import InputError, Rejected
+
+FORMAT = 2
+MAX_JSON = 2**26  # bytes in the claim or in one step's heading
+MAX_STEP = 2**28  # bytes in one step's arrays, once unpacked
+_MAX_CONTAINERS = 20_000  # each takes forty times its text in memory
+_FLOATS, _GRIDS = ("<f4", "<f8"), {"grid1": 1, "grid2": 2, "grid3": 3}  # a grid's bytes for each number
+_CLAIM_KEYS = {"format", "format_version", "input", "reading", "k", "r", "include", "exclude", "support"}
+_CLAIM_KEYS |= {"loadings", "value", "upper_bound", "audited"}
+
+# Everything that reading a damaged or forged file can raise. Rejected is a ValueError.
+MALFORMED = (
+    zipfile.BadZipFile,
+    zlib.error,
+    ArithmeticError,
+    EOFError,
+    LookupError,
+    MemoryError,
+    OSError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
+
+Certificate = PathLike | bytes
+
+
+def check_readable(certificate: Any) -> None:
+    if not isinstance(certificate, str | os.PathLike | bytes):
+        raise InputError("A certificate is a path or bytes. Solve with certificate=PATH or True to get one.")
+    if not isinstance(certificate, bytes) and not (
+        os.path.isfile(certificate) and os.access(certificate, os.R_OK)
+    ):
+        raise InputError(f"Cannot read {certificate}: a certificate is one readable file.")
+
+
+def reason_of(error: Exception) -> str:
+    """What one of `MALFORMED` says about a certificate."""
+    if isinstance(error, Rejected):
+        return str(error)
+    return f"The certificate is damaged ({type(error).__name__}: {str(error)[:200]})."
+
+
+def read_claim(certificate: Certificate) -> dict[str, Any]:
+    """The claim, with the keys of the present version."""
+    with _member(certificate, "claim.json") as member:
+        claim = _object(member.read(MAX_JSON))
+    if claim["format"] != "certpca-certificate" or whole(claim["format_version"]) not in (1, FORMAT):
+        raise Rejected(f"This release reads certificates of formats 1 to {FORMAT}, and this file is not one.")
+    if claim["format_version"] == 1:
+        given = claim["input"]
+        reading = {"input": given["kind"]} | {key: given[key] for key in ("standardize", "transpose", "key")}
+        return {key: claim[key] for key in claim.keys() & _CLAIM_KEYS - {"audited"}} | {"reading": reading}
+    if unknown := sorted(claim.keys() - _CLAIM_KEYS):
+        raise Rejected(f"It claims something that this release cannot check: {unknown[0][:50]!r}.")
+    return claim
+
+
+def read_steps(certificate: Certificate, version: int) -> Iterator[tuple[int, Step]]:
+    """Each step, with the number of its node."""
+    with _member(certificate, "steps.bin") as member:
+        while prefix := member.read(4):
+            length = int.from_bytes(prefix, "little")
+            if version == 1:
+                yield _step(member, length, version)
+            else:
+                record = io.BytesIO(_inflated(_read(member, length, MAX_JSON + MAX_STEP)))
+                yield _step(record, int.from_bytes(_read(record, 4, 4), "little"), version)
+
+
+@contextmanager
+def _member(certificate: Certificate, name: str) -> Iterator[IO[bytes]]:
+    source = io.BytesIO(certificate) if isinstance(certificate, bytes) else certificate
+    with zipfile.ZipFile(source) as archive:
+        if name not in archive.namelist():
+            raise Rejected(f"The file is not a certificate: it holds no {name}.")
+        if archive.getinfo(name).compress_type != zipfile.ZIP_STORED:
+            raise Rejected("The members of a certificate must be stored uncompressed.")
+        with archive.open(name) as member:
+            yield member
+
+
+def _inflated(packed: bytes) -> bytes:
+    stream = zlib.decompressobj()
+    record = stream.decompress(packed, MAX_JSON + MAX_STEP)
+    if not stream.eof:
+        raise Rejected(f"A step is cut short, or unpacks past the limit of {MAX_JSON + MAX_STEP:,} bytes.")
+    return record
+
+
+def _step(record: IO[bytes], heading_length: int, version: int) -> tuple[int, Step]:
+    heading = _object(_read(record, heading_length, MAX_JSON))
+    name = heading["kind"] if version == 1 and heading["step"] == "bound" else heading["step"]
+    if name not in STEPS:
+        raise Rejected("A step is of an unknown kind.")
+    forms = stored_fields(STEPS[name])
+    given: dict[str, Any] = {key: _PLAIN[forms[key]](heading[key]) for key in heading.keys() & forms.keys()}
+    room = MAX_STEP
+    for key, packing, shape, *exponent in heading.get("arrays", ()):
+        if forms[key] != Floats or packing not in (*_FLOATS, *_GRIDS) or len(integers(shape)) > 2:
+            raise Rejected("An array of multipliers is not a vector or a matrix of a known type.")
+        count, size = math.prod(shape), 8 if packing == "<f8" else 4
+        if (room := room - count * size) < 0:
+            raise Rejected(f"A step's arrays are past the limit of {MAX_STEP:,} bytes.")
+        content = _read(record, count * _GRIDS.get(packing, size), MAX_STEP)
+        if packing in _FLOATS:
+            given[key] = np.frombuffer(content, packing).reshape(shape)
+        else:
+            given[key] = _from_grid(content, _GRIDS[packing], *exponent).reshape(shape, order="F")
+    return whole(heading["node"]), STEPS[name](**given)
+
+
+def _from_grid(content: bytes, planes: int, exponent: Any) -> Floats:
+    """Multiples of 2^exponent, numbered 0, -1, 1, -2, ..., with all their low bytes first."""
+    if type(exponent) is not int or not -100 <= exponent <= 100:
+        raise Rejected("A grid's exponent is not a whole number from -100 to 100.")
+    codes = np.zeros(len(content) // planes, np.int32)
+    for plane in np.frombuffer(content, np.uint8).reshape(planes, len(codes))[::-1]:
+        codes <<= 8
+        codes |= plane
+    signs = -(codes & 1)
+    codes >>= 1
+    codes ^= signs
+    return np.multiply(codes, np.float32(2.0**exponent), dtype=np.float32)
+
+
+def _object(text: bytes) -> dict[str, Any]:
+    if text.count(b"[") + text.count(b"{") > _MAX_CONTAINERS or text.count(b'"') > 2 * _MAX_CONTAINERS:
+        raise Rejected(f"The JSON has more than the limit of {_MAX_CONTAINERS:,} lists, objects or strings.")
+    if not isinstance(parsed := json.loads(text), dict):
+        raise Rejected("Expected a JSON object.")
+    return parsed
+
+
+def _read(member: IO[bytes], size: int, limit: int) -> bytes:
+    if size > limit:
+        raise Rejected(f"A step claims {size:,} bytes, which is past the limit of {limit:,}.")
+    if len(content := member.read(size)) != size:
+        raise Rejected("The steps end in the middle of one.")
+    return content
+
+
+def integers(listed: Any) -> Indices:
+    """A JSON list of whole numbers, none negative, as an array."""
+    if not isinstance(listed, list) or not all(type(item) is int and item >= 0 for item in listed):
+        raise Rejected("Expected a list of whole numbers, none negative.")
+    return np.array(listed, dtype=np.intp)
+
+
+def whole(item: Any) -> int:
+    return int(integers([item])[0])
+
+
+def number(item: Any) -> float:
+    if type(item) not in (int, float) or not math.isfinite(item):
+        raise Rejected("Expected a finite number.")
+    return float(item)
+
+
+def rows(listed: Any) -> Floats:
+    """A JSON list of equally long lists of numbers, as an array."""
+    return np.array([np.fromiter(map(number, row), np.float64) for row in listed])
+
+
+_PLAIN: dict[Any, Any] = {float: number, int: whole, bool: lambda item: item is True, Indices: integers}
+
+
+@cache
+def stored_fields(kind: type[Step]) -> dict[str, Any]:
+    """The fields of a kind of step, with their types. Those of `Floats` are stored as arrays."""
+    return {key: form for key, form in get_type_hints(kind).items() if form in (Floats, *_PLAIN)}

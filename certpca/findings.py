@@ -1,0 +1,145 @@
+"""What a solve, an audit and a path find, as plain data. Reports read these, and `result` extends them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from certpca.arrays import Floats, Indices
+from certpca.core.instance import Source
+
+RESULT_FORMAT = 1
+
+Status = Literal["optimal", "time_limit", "interrupted", "finished"]
+ProofKind = Literal["verified", "solver", "none"]
+Row = dict[str, Any]  # one run of a study, by the columns of its results.csv
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The state of a solve at one moment."""
+
+    seconds: float
+    value: float
+    upper_bound: float | None
+    gap: float | None
+    features_left: int
+    nodes: int
+
+
+@dataclass(frozen=True)
+class Bound:
+    """What a bounding method found. The solver's fields are None where it used no solver."""
+
+    upper_bound: float | None
+    proof: ProofKind
+    timed_out: bool = False
+    nodes: int | None = None
+    builder: str | None = None
+    solver: str | None = None
+    solver_version: str | None = None
+    native_status: str | None = None
+    build_seconds: float | None = None
+    solve_seconds: float | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Solved:
+    """The fields of a solve: value <= optimum <= upper_bound."""
+
+    value: float
+    upper_bound: float | None
+    gap: float | None
+    status: Status
+    proof: ProofKind
+    k: int
+    r: int
+    support: Indices
+    features: list[str]
+    loadings: Floats
+    explained_variance: Floats
+    explained_variance_ratio: Floats | None  # shares of the trace; None if a variance is negative or all 0
+    dense_pca_ratio: float | None  # value over that of r unrestricted components
+    seconds: float
+    input: Source
+    include: tuple[int, ...]
+    exclude: tuple[int, ...]
+    primal: str
+    bound: str
+    nodes: int | None
+    builder: str | None
+    solver: str | None
+    solver_version: str | None
+    native_status: str | None
+    build_seconds: float | None
+    solve_seconds: float | None
+    recovery: dict[str, Any] | None  # against a generated instance's planted components
+    history: list[Progress] = field(repr=False)
+    certificate: Any = field(default=None, repr=False)  # the file's path, or its bytes; not in the JSON
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON object, in plain Python types."""
+        keys = [item.name for item in fields(self) if item.name != "certificate"]
+        return {"format_version": RESULT_FORMAT} | {key: plain(getattr(self, key)) for key in keys}
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Audited(Solved):
+    """The best known solution and its bound, beside the audited one."""
+
+    audited_value: float  # the variance in the span of the given loadings
+    refitted_value: float  # that of the best loadings on the same features
+    audited_gap: float | None  # max_loss / abs(audited_value); None without a bound, or if infinite
+    audited_support: Indices
+    audited_features: list[str]
+    max_loss: float | None  # upper_bound - audited_value, and at least 0; None without a bound
+    gain: float  # value - audited_value
+    swap_out: list[str]
+    swap_in: list[str]
+    orthogonal: bool
+    audit_notes: list[str]
+    audited_optimal: bool  # allowed, and proved to be within the gap that was asked for
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """A solve for each k, in increasing order of k."""
+
+    results: Sequence[Solved]
+    seconds: float
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON object, in plain Python types."""
+        results = [result.to_dict() for result in self.results]
+        return {"format_version": RESULT_FORMAT, "seconds": self.seconds, "results": results}
+
+
+Reportable = Solved | Curve
+
+
+def plain(item: Any) -> Any:
+    """`item` in the types of strict JSON, with None for a number that is not finite."""
+    if isinstance(item, np.ndarray | np.generic):
+        item = item.tolist()
+    if is_dataclass(item) and not isinstance(item, type):
+        item = asdict(item)
+    if isinstance(item, dict):
+        return {key: plain(value) for key, value in item.items()}
+    if isinstance(item, list | tuple):
+        return [plain(value) for value in item]
+    return None if isinstance(item, float) and not math.isfinite(item) else item
+
+
+def grouped(rows: Sequence[Row], column: str) -> dict[str, list[Row]]:
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(row[column], []).append(row)
+    return groups
+
+
+def ended_in_time(row: Row) -> bool:
+    return row["status"] in ("optimal", "finished") and not row["contradicted"]

@@ -1,0 +1,78 @@
+"""One call's work on one node. It has the core check steps, and changes nothing outside itself."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from certpca.arrays import Indices
+from certpca.core.node import Evaluation, Node
+from certpca.core.steps import Bounding, Branch, Close, Judge, Link
+from certpca.primal import improve
+from certpca.primal.incumbent import Incumbent
+from certpca.search.settings import Settings
+
+
+class Case:
+    """`links` lead from the node that was given to `node`. Other threads' finds do not change its course."""
+
+    def __init__(self, judge: Judge, node: Node, best: Incumbent, settings: Settings) -> None:
+        self.judge, self.node, self.best, self.settings = judge, node, best, settings
+        self.problem, self.budget = judge.problem, judge.budget
+        self.links: list[Link] = []
+        self.closed = False
+
+    @property
+    def cutoff(self) -> float:
+        return self.best.cutoff
+
+    @property
+    def room(self) -> float:
+        """How far the node's bound has to fall."""
+        return self.node.bound - self.cutoff
+
+    @property
+    def undecided(self) -> bool:
+        """Whether the node is open, and has more than one support."""
+        return not self.closed and len(self.node.free) > 0
+
+    def tighten(self, step: Bounding) -> Evaluation:
+        """Have the core evaluate the step, and fix or close whatever it allows."""
+        link, found = step.narrowing(self.judge, self.node, self.cutoff)
+        if link.children[0].bound < self.node.bound or link.discarded > -np.inf:
+            self.links.append(link)
+            self.node = link.children[0]
+        # Where the optimum is near 0, the allowance for rounding can pass the slack. No branch cures that.
+        rounding = found.allowance > self.best.slack / 2 and found.bound - 2 * found.allowance <= self.cutoff
+        if self.room <= 0 or (rounding and found.allowance < self.settings.branching.rounding * self._scale):
+            self.close()
+        return found
+
+    @property
+    def _scale(self) -> float:
+        return self.problem.k * float(self.problem.instance.magnitude[self.node.features].max())
+
+    def close(self) -> None:
+        self.links.append(Close().link(self.judge, self.node))
+        self.closed = True
+
+    def branch(self, feature: int) -> tuple[Node, ...]:
+        self.links.append(Branch(feature, self._twins(feature)).link(self.judge, self.node))
+        return self.links[-1].children
+
+    def try_support(self, support: Indices) -> None:
+        """Look for a better solution from this one."""
+        if not np.array_equal(support, self.best.solution.support):
+            self.best = self.best.offered(improve(self.problem, support, self.budget))
+
+    def _twins(self, feature: int) -> Indices:
+        """The free features that `feature` can replace at a loss that is small beside the gap."""
+        node, instance, support = self.node, self.problem.instance, self.best.solution.support
+        allowed = self.best.slack / (4 * self.problem.k)
+        others = node.free[node.free != feature]
+        others = others[np.abs(instance.diagonal[others] - instance.diagonal[feature]) <= allowed]
+        if len(others):  # a few columns rule out most of the rest
+            columns = support[support != feature][:3]
+            sizes = np.abs(instance.block(np.append(others, feature), columns))
+            alike = (np.abs(sizes[:-1] - sizes[-1]) <= allowed) | (others[:, None] == columns)
+            others = others[alike.all(axis=1)][: self.settings.branching.twins]
+        return others[Branch(feature, others).losses(self.judge, node) <= allowed] if len(others) else others

@@ -1,0 +1,87 @@
+"""The search as a function of a node. It returns checked steps, a solution and what is left open."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from certpca.budget import Expired
+from certpca.core.node import Node
+from certpca.core.steps import Judge, Link
+from certpca.primal.incumbent import Incumbent
+from certpca.primal.solution import Solution, fit
+from certpca.search.case import Case
+from certpca.search.floors import try_floors, try_spectral
+from certpca.search.screen import Sieve, needs_screening, screen
+from certpca.search.settings import Settings
+from certpca.search.splitting import Start
+from certpca.search.tighten import Pause, tighten
+
+
+@dataclass(frozen=True)
+class Opening:
+    """The start at a root. `pca` is about the value of ordinary PCA, if that is known."""
+
+    pca: float | None
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """An open node, and where its work goes on. `depth` counts the branches since stage 2 began."""
+
+    node: Node
+    start: Opening | Sieve | Pause | None = None
+    depth: int = 0
+    visited: bool = False
+
+
+@dataclass(frozen=True)
+class Advance:
+    links: tuple[Link, ...]
+    solution: Solution
+    children: tuple[Waiting, ...] = ()
+
+
+def work(
+    judge: Judge, waiting: Waiting, best: Incumbent, settings: Settings, hand_over: bool = False
+) -> Advance:
+    """Take the node one stage on. A slow one comes back as its own child, so that its bound is seen to fall.
+
+    With `hand_over`, so does any other, once stage 2 has made a step.
+    """
+    case, start, feature = Case(judge, waiting.node, best, settings), waiting.start, None
+    with suppress(Expired):
+        case.budget.check()
+        if isinstance(start, Opening):
+            try_floors(case, start.pca)
+            start = None
+        elif case.undecided:
+            start, feature = _next(case, start, waiting.depth, hand_over)
+        if not case.closed and not case.undecided:
+            case.best = case.best.offered(fit(case.problem.instance, case.node.forced, case.problem.r))
+            try_spectral(case)
+            if not case.closed:
+                case.close()
+    children: tuple[Waiting, ...] = ()
+    if feature is not None:
+        depth = waiting.depth + isinstance(start, Pause)
+        children = tuple(Waiting(child, start, depth) for child in case.branch(feature))
+    elif not case.closed:
+        children = (replace(waiting, node=case.node, start=start, visited=True),)
+    return Advance(tuple(case.links), case.best.solution, children)
+
+
+def _next(
+    case: Case, start: Sieve | Pause | None, depth: int, hand_over: bool
+) -> tuple[Sieve | Pause | None, int | None]:
+    """Where the work on the node, or on its children, goes on; and the feature to branch on, if any."""
+    if not isinstance(start, Pause) and needs_screening(case):
+        after = screen(case, start or Sieve.first(case))
+        if isinstance(after, int):
+            return None, after
+        if after or not case.undecided:
+            return after, None
+        return Pause(Start.cold(case, case.node)), None
+    pause = start if isinstance(start, Pause) else Pause(Start.cold(case, case.node))
+    left = tighten(case, pause, depth, hand_over)
+    return left, left.feature if left else None
