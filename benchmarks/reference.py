@@ -67,16 +67,15 @@ def measure(job: dict) -> dict:
     with tempfile.TemporaryDirectory() as folder:
         proof = Path(folder, "proof") if job["verify"] else None
         keywords = {"time_limit": job["time_limit"] / job["turns"], "certificate": proof}
-        seconds, started = 0.0, time.process_time()
+        started, cpu = time.perf_counter(), time.process_time()
         for turn in range(job["turns"]):
             result = certpca.solve(
                 instance, int(job["k"]), int(job["r"]), **keywords, **({"resume": proof} if turn else {})
             )
-            seconds += result.seconds
         found = job | {
             key: getattr(result, key) for key in ("value", "upper_bound", "gap", "status", "nodes")
         }
-        found |= {"seconds": seconds, "cpu": time.process_time() - started}
+        found |= {"seconds": time.perf_counter() - started, "cpu": time.process_time() - cpu}
         found["peak"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         if proof:
             started = time.perf_counter()

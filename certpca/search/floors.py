@@ -17,15 +17,21 @@ from certpca.multipliers import diagonal
 from certpca.search.case import Case
 
 
-def try_floors(case: Case, pca: float | None) -> None:
-    """Those that are cheap or promising at the root. `pca` is about the value of ordinary PCA."""
+def try_floors(case: Case, pca: float | None) -> float | None:
+    """Those that are cheap or promising at the root. `pca` is about the value of ordinary PCA.
+
+    Returns it, unless its bound was tried.
+    """
     settings = case.settings.floors
     if case.node.size <= settings.small or (pca is not None and pca <= case.cutoff + case.best.slack):
         try_spectral(case)
+        pca = None
     if case.undecided and (sigma := _shift(case)) is not None:
         case.tighten(diagonal(case.node.size, sigma))
-    if case.undecided and pca is not None and case.node.size > settings.small and pca < case.node.bound:
+    if case.undecided and pca is not None and pca - case.cutoff < settings.promising * case.room:
         try_spectral(case)
+        pca = None
+    return pca
 
 
 def _affordable(case: Case, operations: float) -> bool:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Floors:
     small: int = 64  # features up to which the spectral bound is tried first
+    promising: float = 0.1  # or if it leaves this share of the room; else it waits for one round
     whole: int = 500  # features up to which a full decomposition beats Lanczos
     samples: int = 3000  # up to which their Gram matrix is decomposed
     deeper: int = 8  # eigenvalues past the r-th that are tried as t
@@ -112,7 +113,8 @@ class Compacting:
 class Branching:
     memory: int = 400_000_000  # bytes of waiting nodes, past which the search goes depth first
     ahead: int = 2  # tasks handed out for each thread, so that none waits for the next in order
-    effort: int = 2  # of the portfolio, which runs again whenever the number of nodes has doubled
+    first_heuristic: int = 8  # the portfolio runs again after this many nodes, and after each doubling
+    effort: int = 2  # of those runs
     twins: int = 1000  # compared at one branch, at most
     rounding: float = 1e-9  # an allowance past this share of k times the largest entry is not mere rounding
 

@@ -42,10 +42,10 @@ class Search:
         self._frontier, self._wants_whole = Frontier(int(share * self._settings.branching.memory)), share < 1
         self._visited = 0
         for node in ledger.open:
-            start: Opening | Pause | None = Opening(pca) if node is ledger.judge.root else None
+            start: Opening | Pause | None = Opening() if node is ledger.judge.root else None
             if neighbour and neighbour.suits(ledger.problem, self._settings.tightening):
                 start = Pause(neighbour)
-            self._frontier.push(Waiting(node, start))
+            self._frontier.push(Waiting(node, start, pca=pca))
 
     @property
     def bound(self) -> Bound:
@@ -68,7 +68,11 @@ class Search:
                     hand_over = self._wants_whole and self._visited < 2
                     tasks.append(pool.submit(work, judge, waiting, ledger.best, self._settings, hand_over))
                     self._visited += not waiting.visited
-                    if not waiting.visited and self._visited > 1 and self._visited.bit_count() == 1:
+                    if (
+                        not waiting.visited
+                        and self._visited >= settings.first_heuristic
+                        and self._visited.bit_count() == 1
+                    ):
                         seed = ledger.limits.seed + ledger.node_count
                         tasks.append(pool.submit(_heuristic, ledger.problem, budget, seed, settings.effort))
         return self.bound

@@ -18,21 +18,22 @@ from certpca.search.splitting import Start
 from certpca.search.tighten import Pause, tighten
 
 
-@dataclass(frozen=True)
 class Opening:
-    """The start at a root. `pca` is about the value of ordinary PCA, if that is known."""
-
-    pca: float | None
+    """The start at a root."""
 
 
 @dataclass(frozen=True)
 class Waiting:
-    """An open node, and where its work goes on. `depth` counts the branches since stage 2 began."""
+    """An open node, and where its work goes on. `depth` counts the branches since stage 2 began.
+
+    `pca` is about the value of ordinary PCA, until that bound has been tried.
+    """
 
     node: Node
     start: Opening | Sieve | Pause | None = None
     depth: int = 0
     visited: bool = False
+    pca: float | None = None
 
 
 @dataclass(frozen=True)
@@ -50,24 +51,28 @@ def work(
     With `hand_over`, so does any other, once stage 2 has made a step.
     """
     case, start, feature = Case(judge, waiting.node, best, settings), waiting.start, None
+    pca = waiting.pca
     with suppress(Expired):
         case.budget.check()
         if isinstance(start, Opening):
-            try_floors(case, start.pca)
-            start = None
+            start, pca = None, try_floors(case, pca)
         elif case.undecided:
             start, feature = _next(case, start, waiting.depth, hand_over)
+            if case.undecided and pca is not None and pca < case.node.bound:
+                try_spectral(case)
+                feature = feature if feature in case.node.free else None
+            pca = None
         if not case.closed and not case.undecided:
             case.best = case.best.offered(fit(case.problem.instance, case.node.forced, case.problem.r))
             try_spectral(case)
             if not case.closed:
                 case.close()
     children: tuple[Waiting, ...] = ()
-    if feature is not None:
+    if feature is not None and case.undecided:
         depth = waiting.depth + isinstance(start, Pause)
         children = tuple(Waiting(child, start, depth) for child in case.branch(feature))
     elif not case.closed:
-        children = (replace(waiting, node=case.node, start=start, visited=True),)
+        children = (replace(waiting, node=case.node, start=start, visited=True, pca=pca),)
     return Advance(tuple(case.links), case.best.solution, children)
 
 
