@@ -1,1 +1,1 @@
-"""One file a solver. Each has `version()` and `solve(program, budget, tolerance) -> Outcome`."""
+"""One file a solver. Each has `version()` and `solve(program, budget, tolerance) -> SolverOutcome`."""

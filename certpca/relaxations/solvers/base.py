@@ -16,7 +16,7 @@ _POLL_SECONDS = 0.05
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class SolverOutcome:
     """`bound` is the dual bound on c'x, never the incumbent's value. It is infinite if there is none yet."""
 
     bound: float

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from certpca.budget import Budget
 from certpca.relaxations.program import ConicProgram
-from certpca.relaxations.solvers.base import Outcome, failure
+from certpca.relaxations.solvers.base import SolverOutcome, failure
 
 _LIMITS = ("MaxTime", "CallbackTerminated")
 _STALLED = (
@@ -26,7 +26,7 @@ def version() -> str:
     return clarabel.__version__
 
 
-def solve(program: ConicProgram, budget: Budget, tolerance: float) -> Outcome:
+def solve(program: ConicProgram, budget: Budget, tolerance: float) -> SolverOutcome:
     """Clarabel's own tolerance of 1e-8 is kept, as its last digits cost only a few steps."""
     settings = clarabel.DefaultSettings()
     settings.verbose, settings.max_threads = False, budget.threads
@@ -46,4 +46,4 @@ def solve(program: ConicProgram, budget: Budget, tolerance: float) -> Outcome:
         solve_time=found.solve_time,
         iterations=found.iterations,
     )
-    return Outcome(program.dual_bound(z, status == "Solved"), status, status in _LIMITS, answer=answer)
+    return SolverOutcome(program.dual_bound(z, status == "Solved"), status, status in _LIMITS, answer=answer)

@@ -11,7 +11,7 @@ from gurobipy import GRB
 from certpca.budget import Budget
 from certpca.errors import SolverError
 from certpca.relaxations.program import Program
-from certpca.relaxations.solvers.base import Outcome, failure, watched
+from certpca.relaxations.solvers.base import SolverOutcome, failure, watched
 
 _STATUSES = {getattr(GRB.Status, name): name for name in dir(GRB.Status) if name.isupper()}
 _LIMITS = ("TIME_LIMIT", "INTERRUPTED")
@@ -21,7 +21,7 @@ def version() -> str:
     return ".".join(map(str, gurobipy.gurobi.version()))
 
 
-def solve(program: Program, budget: Budget, tolerance: float) -> Outcome:
+def solve(program: Program, budget: Budget, tolerance: float) -> SolverOutcome:
     try:
         with gurobipy.Env(params={"OutputFlag": 0}) as env, gurobipy.Model(env=env) as model:
             return _solve(model, program, budget, tolerance)
@@ -34,7 +34,7 @@ def solve(program: Program, budget: Budget, tolerance: float) -> Outcome:
         raise failure("Gurobi", str(error)) from error
 
 
-def _solve(model: Any, program: Program, budget: Budget, tolerance: float) -> Outcome:
+def _solve(model: Any, program: Program, budget: Budget, tolerance: float) -> SolverOutcome:
     # One more variable, an integer fixed at 0, makes every model a MIP. Without it, a continuous model
     # that stops early has no dual bound.
     model.addVar(ub=0, vtype=GRB.INTEGER)
@@ -64,7 +64,7 @@ def _solve(model: Any, program: Program, budget: Budget, tolerance: float) -> Ou
     if status not in ("OPTIMAL", *_LIMITS):
         raise failure("Gurobi", status)
     bound = getattr(model, "ObjBound", np.inf)
-    return Outcome(
+    return SolverOutcome(
         bound=bound if abs(bound) < GRB.INFINITY else np.inf,
         status=status,
         timed_out=status in _LIMITS,

@@ -11,7 +11,7 @@ from scipy import sparse
 from certpca.arrays import Floats
 from certpca.budget import Budget
 from certpca.relaxations.program import Program
-from certpca.relaxations.solvers.base import Outcome, failure, watched
+from certpca.relaxations.solvers.base import SolverOutcome, failure, watched
 from certpca.relaxations.solvers.tangents import Tangents
 
 _DROPPED = 1e-9  # HiGHS reads a coefficient up to this size as 0
@@ -24,7 +24,7 @@ def version() -> str:
     return highspy.Highs().version()
 
 
-def solve(program: Program, budget: Budget, tolerance: float) -> Outcome:
+def solve(program: Program, budget: Budget, tolerance: float) -> SolverOutcome:
     """Refine the continuous relaxation, then in turn solve the MILP and refine with its integers fixed."""
     master = _Master(program, budget, tolerance)
     if not program.integer.any():
@@ -33,7 +33,7 @@ def solve(program: Program, budget: Budget, tolerance: float) -> Outcome:
         master.refine(budget.part(_ROOT_SHARE * budget.remaining), bounds=True)
         point = master.branch_and_cut()
     timed_out = master.status in _LIMITS
-    return Outcome(master.bound, master.status, timed_out, master.nodes, point)
+    return SolverOutcome(master.bound, master.status, timed_out, master.nodes, point)
 
 
 class _Master:

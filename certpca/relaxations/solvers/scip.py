@@ -12,7 +12,7 @@ from pyscipopt.scip import Expr, ExprCons, Term
 
 from certpca.budget import Budget
 from certpca.relaxations.program import Program
-from certpca.relaxations.solvers.base import Outcome, failure, watched
+from certpca.relaxations.solvers.base import SolverOutcome, failure, watched
 
 _SETTINGS: dict[str, Any] = {
     "misc/catchctrlc": False,  # SCIP's own handler prints to stdout
@@ -28,7 +28,7 @@ def version() -> str:
     return f"{model.getMajorVersion()}.{model.getMinorVersion()}.{model.getTechVersion()}"
 
 
-def solve(program: Program, budget: Budget, tolerance: float) -> Outcome:
+def solve(program: Program, budget: Budget, tolerance: float) -> SolverOutcome:
     model, x = _model(program, budget)
     known = np.flatnonzero(~np.isnan(program.start))
     start = model.createSol() if len(known) == len(x) else model.createPartialSol()
@@ -44,7 +44,7 @@ def solve(program: Program, budget: Budget, tolerance: float) -> Outcome:
     if status not in ("optimal", "gaplimit", *_LIMITS):
         raise failure("SCIP", status)
     best = model.getBestSol() if model.getNSols() else None
-    return Outcome(
+    return SolverOutcome(
         bound=np.inf if model.isInfinity(abs(bound)) else bound,
         status=status,
         timed_out=status in _LIMITS,

@@ -10,7 +10,7 @@ from cvxpy.reductions.solvers.conic_solvers.scs_conif import dims_to_solver_dict
 
 from certpca.budget import Budget
 from certpca.relaxations.program import ConicProgram
-from certpca.relaxations.solvers.base import Outcome, failure, watched
+from certpca.relaxations.solvers.base import SolverOutcome, failure, watched
 
 _RESIDUAL_SHARE = 0.01  # of the tolerance: the bound adds up many residuals
 
@@ -26,7 +26,7 @@ def _interrupt() -> None:
         signal.raise_signal(signal.SIGINT)
 
 
-def solve(program: ConicProgram, budget: Budget, tolerance: float) -> Outcome:
+def solve(program: ConicProgram, budget: Budget, tolerance: float) -> SolverOutcome:
     accuracy = float(np.clip(_RESIDUAL_SHARE * tolerance, 1e-9, 1e-6))
     solver = scs.SCS(
         {"A": program.A, "b": program.b, "c": -program.c},
@@ -42,8 +42,8 @@ def solve(program: ConicProgram, budget: Budget, tolerance: float) -> Outcome:
         budget.interrupt.set()
     if code not in (scs.SOLVED, scs.SOLVED_INACCURATE):
         if budget.expired:
-            return Outcome(np.inf, status, True)
+            return SolverOutcome(np.inf, status, True)
         raise failure("SCS", status)
     bound = program.dual_bound(found["y"], code == scs.SOLVED)
     answer = found | {"y": program.unit * found["y"]}
-    return Outcome(bound, status, code != scs.SOLVED and budget.expired, answer=answer)
+    return SolverOutcome(bound, status, code != scs.SOLVED and budget.expired, answer=answer)
