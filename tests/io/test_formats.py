@@ -77,7 +77,7 @@ def test_every_format_gives_the_same_data(name, frame, tmp_path):
     frame = frame.rename(columns={"=1+1": "sum"})
     (NAMED | UNNAMED)[name](tmp_path / name, frame)
     instance = load(tmp_path / name)
-    assert instance.digest in {Instance.from_data(X).digest for X in (frame, sparse.csr_array(frame))}
+    assert instance.matrix.digest(2) == Instance.from_data(frame).matrix.digest(2)
     assert instance.feature_names == tuple(frame.columns if name in NAMED else (f"x{i}" for i in range(6)))
 
 
@@ -133,7 +133,9 @@ def test_sheets_and_layers_are_picked_by_key(frame, tmp_path):
         load(tmp_path / "a.xlsx")
     assert load(tmp_path / "a.xlsx", key="raw").source.shape == (12, 6)
     save_h5ad(tmp_path / "a.h5ad", frame, frame.values)
-    assert load(tmp_path / "a.h5ad", key="double").digest == Instance.from_data(2 * frame).digest
+    assert load(tmp_path / "a.h5ad", key="double").matrix.digest(2) == Instance.from_data(
+        2 * frame
+    ).matrix.digest(2)
 
 
 class Trap:

@@ -49,7 +49,7 @@ def test_every_form_gives_the_same_matrix(form, corr, write):
     instance = load(write(FORMS[form](corr)))
     assert instance.source.kind == "matrix"
     assert instance.feature_names == tuple(corr.columns)
-    assert instance.digest == Instance.from_matrix(corr).digest
+    assert instance.matrix.digest(2) == Instance.from_matrix(corr).matrix.digest(2)
 
 
 @pytest.mark.parametrize("upper", [False, True])
@@ -84,7 +84,7 @@ def test_a_mistyped_cell_is_refused_unless_the_table_is_data(labels, corr, write
     path = write(corr.to_csv(header=labels, index=labels))
     with pytest.raises(InputError, match=r"row 1, column 4 .* is 0.777, but row 4, column 1 .*--input data"):
         load(path)
-    assert load(path, input="data").digest == Instance.from_data(corr).digest
+    assert load(path, input="data").matrix.digest(2) == Instance.from_data(corr).matrix.digest(2)
 
 
 def test_a_triangle_filled_with_zeros_is_not_taken_for_data(corr, write):

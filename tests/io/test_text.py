@@ -81,12 +81,14 @@ def test_every_form_gives_the_same_bits_and_names(form, frame, write):
     instance = load(write(FORMS[form](frame)))
     assert instance.source.kind == "data"
     assert instance.feature_names == tuple(frame.columns)
-    assert instance.digest == Instance.from_data(frame).digest
+    assert instance.matrix.digest(2) == Instance.from_data(frame).matrix.digest(2)
 
 
 @pytest.mark.parametrize(("name", "compress"), [("t.csv.gz", gzip.compress), ("T.TSV.BZ2", bz2.compress)])
 def test_compressed(name, compress, frame, write):
-    assert load(write(compress(frame.to_csv().encode()), name)).digest == Instance.from_data(frame).digest
+    assert load(write(compress(frame.to_csv().encode()), name)).matrix.digest(2) == Instance.from_data(
+        frame
+    ).matrix.digest(2)
 
 
 @pytest.mark.parametrize("style", ["%r", "%.18e", "%.40g"])
@@ -96,15 +98,14 @@ def test_numbers_are_rounded_correctly(style, decimal, write):
     X = rng.normal(size=(400, 200)) * 10.0 ** rng.integers(-30, 30, size=(400, 200))
     X[0, :2] = 2.0**53 + 2, 5e-324
     text = "\n".join(";".join(style % x for x in row) for row in X.tolist())
-    assert load(write(text.replace(".", decimal))).digest == Instance.from_data(X).digest
+    assert load(write(text.replace(".", decimal))).matrix.digest(2) == Instance.from_data(X).matrix.digest(2)
 
 
 def test_percent_currency_and_stars(write):
     instance = load(write('a,b,c\n12.3%,"$1,200.50",.45**\n7%,-$3.00,-.2\n1%,$4,.1*\n'))
-    assert (
-        instance.digest
-        == Instance.from_data([[0.123, 1200.5, 0.45], [0.07, -3, -0.2], [0.01, 4, 0.1]]).digest
-    )
+    assert instance.matrix.digest(2) == Instance.from_data(
+        [[0.123, 1200.5, 0.45], [0.07, -3, -0.2], [0.01, 4, 0.1]]
+    ).matrix.digest(2)
 
 
 def test_what_is_left_out_is_named(frame, write):
@@ -119,37 +120,40 @@ def test_genes_in_rows(frame, write):
     genes = frame.T.set_axis(["TP53", "NA", "nan", "007", "2310009E13", "Total"])
     instance = load(write(genes.to_csv(index_label="gene")), transpose=True)
     assert instance.feature_names == tuple(genes.index)
-    assert instance.digest == Instance.from_data(frame).digest
+    assert instance.matrix.digest(2) == Instance.from_data(frame).matrix.digest(2)
     assert (instance.source.transpose, instance.source.shape) == (True, (12, 6))
 
 
 @pytest.mark.parametrize("keywords", [{"index": False}, {}, {"index_label": "sample"}])
 def test_the_default_header_of_pandas_is_no_sample(keywords, frame, write):
     instance = load(write(frame.set_axis(range(6), axis=1).to_csv(**keywords)))
-    assert instance.digest == Instance.from_data(frame).digest
+    assert instance.matrix.digest(2) == Instance.from_data(frame).matrix.digest(2)
 
 
 @pytest.mark.parametrize("index", [True, False])
 def test_no_header(index, frame, write):
     instance = load(write(frame.to_csv(header=False, index=index)))
-    assert instance.digest == Instance.from_data(frame).digest
+    assert instance.matrix.digest(2) == Instance.from_data(frame).matrix.digest(2)
     assert instance.feature_names[0] == "x0"
 
 
 def test_small_whole_numbers_are_all_data(write):
     X = [[1, 2, 3], [2, 7, 1], [3, 0, 8], [4, 4, 4]]
-    assert load(write("\n".join(",".join(map(str, row)) for row in X))).digest == Instance.from_data(X).digest
+    assert load(write("\n".join(",".join(map(str, row)) for row in X))).matrix.digest(
+        2
+    ) == Instance.from_data(X).matrix.digest(2)
 
 
 def test_spaces_and_tabs_mixed(write):
-    assert (
-        load(write("1 2.5\n  3   4.5\n 7\t1\n")).digest
-        == Instance.from_data([[1, 2.5], [3, 4.5], [7, 1]]).digest
-    )
+    assert load(write("1 2.5\n  3   4.5\n 7\t1\n")).matrix.digest(2) == Instance.from_data(
+        [[1, 2.5], [3, 4.5], [7, 1]]
+    ).matrix.digest(2)
 
 
 def test_one_column(write):
-    assert load(write("a\n1.5\n2.5\n7\n")).digest == Instance.from_data([[1.5], [2.5], [7]]).digest
+    assert load(write("a\n1.5\n2.5\n7\n")).matrix.digest(2) == Instance.from_data(
+        [[1.5], [2.5], [7]]
+    ).matrix.digest(2)
 
 
 @pytest.mark.parametrize("cell", ["", "NA", "nan", "Inf", "-inf", "#DIV/0!", "1e999", "<0.1", "oops", "1_0"])
@@ -190,8 +194,12 @@ def test_an_ambiguous_mark_needs_the_option(write):
     path = write("a\tb\n1,234\t2,500\n3,100\t17\n5\t1\n")
     with pytest.raises(InputError, match=r"Line 2 has '1,234'.*--decimal"):
         load(path)
-    assert load(path, decimal=",").digest == Instance.from_data([[1.234, 2.5], [3.1, 17], [5, 1]]).digest
-    assert load(path, decimal=".").digest == Instance.from_data([[1234, 2500], [3100, 17], [5, 1]]).digest
+    assert load(path, decimal=",").matrix.digest(2) == Instance.from_data(
+        [[1.234, 2.5], [3.1, 17], [5, 1]]
+    ).matrix.digest(2)
+    assert load(path, decimal=".").matrix.digest(2) == Instance.from_data(
+        [[1234, 2500], [3100, 17], [5, 1]]
+    ).matrix.digest(2)
 
 
 def test_an_ambiguous_header_needs_the_option(frame, write):
@@ -206,10 +214,17 @@ def test_an_ambiguous_first_column_needs_the_option(frame, write):
     path = write(frame.set_axis(np.arange(12) ** 2).to_csv(index_label="tag"))
     with pytest.raises(InputError, match=r"Column 1 .tag.*--row-names.*--no-row-names"):
         load(path)
-    assert load(path, row_names=True).digest == Instance.from_data(frame).digest
+    assert load(path, row_names=True).matrix.digest(2) == Instance.from_data(frame).matrix.digest(2)
     assert load(path, row_names=False).feature_names[0] == "tag"
 
 
 def test_a_first_column_that_swamps_the_rest_is_pointed_out(frame, write):
     path = write(frame.set_axis(np.arange(12) * 7 % 12 * 10**6).to_csv(index_label="tag"))
     assert "Nearly all the variance is in tag" in load(path).source.notes[0]
+
+
+@pytest.mark.parametrize(("delimiter", "group"), [("\t", ","), ("|", ","), (";", " "), ("\t", " ")])
+def test_the_marks_in_millions_are_no_delimiters(write, delimiter, group):
+    X = np.random.default_rng(0).integers(10**6, 10**12, size=(6, 3))
+    lines = [delimiter.join(f"{x:,}".replace(",", group) for x in row) for row in X.tolist()]
+    assert load(write("\n".join(lines))).diagonal == pytest.approx(X.var(axis=0, ddof=1))
