@@ -1,4 +1,5 @@
 import json
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -7,10 +8,11 @@ import scipy.io
 from scipy import sparse
 from sklearn.decomposition import SparsePCA
 
-from certpca import InputError, Instance, solve
+from certpca import CertifiedSparsePCA, InputError, Instance, solve, verify
 from certpca.audit import audit
 from certpca.io import load, save
 from certpca.io.solutions import read_solution
+from certpca.report.summary import summarise
 from tests.oracles import brute_force
 
 NAMES = ["=1+1", "<script>", "mean radius", "NA", "a,b", "7157", "-x", "Größe"]
@@ -36,9 +38,9 @@ def test_every_figure_against_its_definition():
     assert result.audited_value == pytest.approx(span_value(A, V))
     assert result.refitted_value == pytest.approx(np.linalg.eigvalsh(A[np.ix_(SUPPORT, SUPPORT)])[1:].sum())
     assert result.audited_value < result.refitted_value < result.value <= optimum <= result.upper_bound
-    assert result.max_loss == result.upper_bound - result.audited_value
+    assert result.max_loss == pytest.approx(result.upper_bound - result.audited_value, rel=1e-15)
     assert result.gain == result.value - result.audited_value
-    assert result.audited_gap == result.max_loss / result.audited_value
+    assert result.audited_gap == pytest.approx(result.max_loss / result.audited_value, rel=1e-15)
     assert (result.audited_support.tolist(), result.audited_features) == (SUPPORT, CHOSEN)
     assert set(CHOSEN) - set(result.swap_out) | set(result.swap_in) == set(result.features)
     assert all(words in " ".join(result.audit_notes) for words in ("not orthogonal", "k = 3", "r = 2"))
@@ -286,3 +288,67 @@ def test_abess_on_lymphoma(data):
     result = audit(instance, Abess(support_size=10).fit(Sigma=nudged))
     assert result.audited_value == pytest.approx(5911.4, abs=0.1)
     assert (round(result.value, 2), result.status) == (6008.74, "optimal")
+
+
+@pytest.mark.parametrize("solution", [V, CHOSEN, np.column_stack([V, V.sum(axis=1)])])
+def test_the_certificate_proves_the_loss(solution):
+    result = audit(INSTANCE, solution, certificate=True)
+    verdict = verify(INSTANCE, result.certificate)
+    assert list(verdict.audited_support) == SUPPORT
+    for key in "audited_value", "audited_gap", "max_loss":
+        assert getattr(verdict, key) == getattr(result, key)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_nearly_parallel_loadings_are_judged_by_their_exact_span(seed):
+    u = np.array([6.0, 7, 2])
+    v = u + 4e-5 * np.random.default_rng(seed).normal(size=3) if seed else [6.00003, 7.00002, 2.00002]
+    result = audit(Instance.from_matrix(np.diag([3.0, 2, 1])), np.column_stack([u, v]), r=2)
+    normal = np.cross(*(np.array(list(map(Fraction, column))) for column in (u, v)))
+    exact = 6 - (normal**2 @ [3, 2, 1]) / (normal @ normal)
+    assert Fraction(result.audited_value) <= exact
+    assert Fraction(result.max_loss) >= 5 - exact
+
+
+@pytest.mark.parametrize("gap", [1e-9, 1e-4])
+@pytest.mark.parametrize(("diagonal", "k"), [([1, 1 + 9e-7, 0.5], 1), ([1, 0, 0], 2), ([1, 1, 0.5], 1)])
+def test_a_solution_is_optimal_or_has_swaps(diagonal, k, gap):
+    result = audit(Instance.from_matrix(np.diag(diagonal)), [0], k, gap=gap)
+    optimal = "is optimal" in summarise(result).verdict
+    assert optimal == (max(diagonal) == 1) == (not result.swap_in)
+    assert result.audited_gap <= gap or not optimal
+
+
+def test_loadings_outside_the_gap_are_not_optimal():
+    result = audit(Instance.from_matrix(np.diag([2.0, 1])), np.array([1, 5e-4]), gap=1e-9)
+    assert "can be beaten" in summarise(result).verdict
+    assert not result.audited_optimal
+
+
+def test_a_loss_is_never_negative():
+    result = audit(Instance.from_matrix(np.diag([1.0, -5, -5])), [0], k=2, r=2)
+    assert (result.max_loss, result.audited_gap, result.audited_optimal) == (0, 0, False)
+    assert "above the bound" in summarise(result).verdict
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+def test_a_solution_in_other_units_is_refused(standardize, tmp_path):
+    model = CertifiedSparsePCA(1, 3, standardize=standardize).fit(DATA)
+    save(model.result_, tmp_path / "r.json")
+    for solution in model, model.result_, tmp_path / "r.json":
+        assert audit(Instance.from_data(DATA, standardize), solution).gain == 0
+        with pytest.raises(InputError, match="standardizing"):
+            audit(Instance.from_data(DATA, not standardize), solution)
+
+
+@pytest.mark.parametrize("form", [lambda M: M, lambda M: M[:, 0], list])
+def test_masked_loadings_are_refused(form):
+    with pytest.raises(InputError, match="masked"):
+        audit(INSTANCE, form(np.ma.masked_equal(V, 2)))
+
+
+def test_features_named_by_numbers():
+    instance = Instance.from_matrix(np.diag([3.0, 2, 1]), ["2", "0", "1"])
+    for solution in ["0"], np.array([0, 1.0, 0]):
+        result = audit(instance, solution)
+        assert (result.audited_features, result.swap_in) == (["0"], ["2"])

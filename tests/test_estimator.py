@@ -173,3 +173,51 @@ def test_the_default_count(r, d, k):
 def test_bad_counts_are_refused(X, r, k, message):
     with pytest.raises(ValueError, match=message):
         CertifiedSparsePCA(r, k).fit(X)
+
+
+TIMES = np.column_stack([1_700_000_000_000_000_000 + np.arange(50), np.arange(50) % 2])
+MIXED = pd.DataFrame({0: TIMES[:, 0], 1: TIMES[:, 1] / 2})
+CHANGED = {
+    "integers": (TIMES, r"2\^53"),
+    "lists": (TIMES.tolist(), r"2\^53"),
+    "sparse": (sparse.csr_array(TIMES), r"2\^53"),
+    "mixed frame": (MIXED, r"2\^53"),
+    "sparse frame": (pd.DataFrame(TIMES).astype(pd.SparseDtype(np.int64, 0)), r"2\^53"),
+    "masked": (np.ma.masked_equal([[1.0, 2], [3, -999], [0, 5]], -999), "masked"),
+}
+
+
+@pytest.mark.parametrize("method", ["fit", "transform", "inverse_transform"])
+@pytest.mark.parametrize("form", CHANGED)
+def test_input_that_conversion_would_change_is_refused(X, form, method):
+    given, message = CHANGED[form]
+    if "sparse" in form and method == "inverse_transform":
+        pytest.skip("scores are dense")
+    with pytest.raises(ValueError, match=message):
+        getattr(CertifiedSparsePCA(2).fit(X[:, :2]), method)(given)
+
+
+def test_a_tiny_column_has_its_own_scale():
+    X = np.array([[1, 0], [2, 1e-170], [4, 0]])
+    model = CertifiedSparsePCA(standardize=True).fit(X)
+    assert_allclose(model.scale_, [X[:, 0].std(ddof=1), 1e-170 / np.sqrt(3)])
+    assert_allclose(model.transform(X).var(ddof=1), model.value_)
+
+
+def test_the_default_count_respects_the_constraints(X):
+    assert CertifiedSparsePCA(exclude=[0]).fit(X).get_support(indices=True).tolist() == list(range(1, 8))
+    wide = np.random.default_rng(0).normal(size=(30, 14))
+    assert CertifiedSparsePCA(include=range(12)).fit(wide).get_support().sum() == 12
+
+
+def test_integer_labels_are_names(X):
+    frame = pd.DataFrame(X[:, :3], columns=[2, 1, 0])
+    with pytest.raises(ValueError, match="0 is the name of the feature at index 2"):
+        CertifiedSparsePCA(1, 2, exclude=[0]).fit(frame)
+    assert list(CertifiedSparsePCA(exclude=["index:0"]).fit(frame).selected_features_) == ["1", "0"]
+    model = CertifiedSparsePCA(exclude=["0"]).fit(frame)
+    assert list(model.selected_features_) == ["2", "1"]
+    with pytest.raises(ValueError, match="same order"):
+        model.transform(frame[[1, 2, 0]])
+    assert certpca.audit(certpca.Instance.from_data(frame[[1, 0, 2]]), model).audited_features == ["1", "2"]
+    assert list(CertifiedSparsePCA(exclude=[0]).fit(pd.DataFrame(X[:, :2])).selected_features_) == ["x1"]
