@@ -4,11 +4,12 @@ import csv
 import statistics
 from pathlib import Path
 
+from certpca.findings import Row, grouped
 from certpca.report import text
-from certpca.report.study_comparison import Row, gap, grouped, seconds
-from certpca.report.study_tables import markdown_table
-from certpca.report.table import Table
+from certpca.report.table import TextTable
 from certpca.study import open_study
+from certpca.study.comparison import gap, seconds
+from certpca.study.tables import markdown_table
 
 HERE = Path(__file__).parent
 PRINTED = 0.0005  # the published figures have three decimals
@@ -51,9 +52,11 @@ def published_beside(rows: list[Row]) -> str:
             lines.append(line)
             for claim, holds in _claims(case, search, socip).items():
                 claims.setdefault(claim, []).append(holds)
-        tables.append(Table(instance, "", header, lines))
+        tables.append(TextTable(instance, "", header, lines))
     counts = [[claim, f"{sum(held)} of {len(held)}"] for claim, held in claims.items()]
-    summary = Table("Summary", f"Of the rows run, out of {len(published)}.", ["Claim", "Rows"], counts, [0])
+    summary = TextTable(
+        "Summary", f"Of the rows run, out of {len(published)}.", ["Claim", "Rows"], counts, [0]
+    )
     return "\n\n".join([PAPER_HEAD, *map(markdown_table, [summary, *tables])]) + "\n"
 
 
@@ -92,7 +95,7 @@ def worth_of_cuts(rows: list[Row]) -> str:
         f"With every cut it is {mean(frozenset())}, and with none {mean(cuts)}."
     )
     header = ["Cut", "Gap without it", "Gap with it alone"]
-    return markdown_table(Table("What each cut is worth", note, header, lines, [0])) + "\n"
+    return markdown_table(TextTable("What each cut is worth", note, header, lines, [0])) + "\n"
 
 
 def main() -> None:

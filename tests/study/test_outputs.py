@@ -8,7 +8,8 @@ from certpca import InputError
 from certpca.report.study_plots import gap_cost, performance_ratios, time_cost
 from certpca.study import open_study, plan_study, run_study
 from certpca.study.records import Record
-from certpca.study.results import collect, write_outputs
+from certpca.study.results import collect
+from certpca.study.runner import write_outputs
 from tests.study.support import table
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/v1/study"

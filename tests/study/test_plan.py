@@ -1,11 +1,12 @@
 import random
 import re
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
 
 from certpca import InputError
-from certpca.study import plan_study
+from certpca.study import plan_study, preload
 
 
 def runs_of(path):
@@ -174,3 +175,9 @@ def test_a_mutated_file_gives_a_plan_or_one_clear_error(write):
     messages = [outcome for outcome in outcomes if outcome is not True]
     assert 20 < len(messages) < 980
     assert all(message.startswith("Study key `") or path.name in message for message in messages)
+
+
+@pytest.mark.parametrize("bound", ["search", "socp"])
+def test_every_module_to_preload_exists(write, bound):
+    (run,) = plan_study(write(f'k = 2\nbounds = "{bound}"')).manifest.runs
+    assert [module for module in preload._modules(run.method) if not find_spec(module)] == []

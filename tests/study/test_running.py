@@ -117,14 +117,15 @@ def test_a_killed_study_resumes_to_the_rows_of_an_unbroken_one(write, marks, tmp
     assert untimed(folder) == untimed(tmp_path / "unbroken")
 
 
-def test_ctrl_c_writes_the_rows_so_far_and_ends_a_run_that_hangs(write, marks, tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_stop_writes_the_rows_so_far_and_ends_a_run_that_hangs(write, marks, tmp_path, stop):
     path, folder = write(f"{QUICK}k = 2\nseeds = [0, {HANG}, 1]"), tmp_path / "out"
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    heed = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    heed = {"preexec_fn": lambda: signal.signal(stop, signal.SIG_DFL)}
     with background(*command(path, folder), **pipes, **heed) as process:
         (hung,) = until(lambda: started(marks, HANG))
         until(lambda: stored(folder))
-        os.killpg(process.pid, signal.SIGINT)
+        os.killpg(process.pid, stop)
         shown, messages = process.communicate(timeout=45)
     assert process.returncode == 130
     assert "2 still to run" in shown
@@ -175,3 +176,11 @@ def test_bad_usage_is_refused_and_writes_nothing(write, tmp_path, monkeypatch, a
     assert message in shown.stderr
     assert sorted(os.listdir()) == ["results.csv", "small.npz", "study.toml"]
     assert (tmp_path / "results.csv").read_text() == "mine"
+
+
+def test_features_named_by_numbers_stay_the_ones_that_were_meant(write, tmp_path):
+    np.savez(tmp_path / "named.npz", A=np.diag([3.0, 2, 1]), feature_names=["2", "0", "1"])
+    path = write("k = 1", '[{path = "named.npz", exclude = ["2"]}]')
+    assert [row["support"] for row in run_study(path, tmp_path / "out").rows] == [[1]]
+    with pytest.raises(InputError, match="2 is the name of the feature at index 0"):
+        run_study(write("k = 1", '[{path = "named.npz", exclude = [2]}]'), tmp_path / "out")
