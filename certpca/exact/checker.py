@@ -1,0 +1,154 @@
+"""The claim, the tree of cases, and the verdict."""
+
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from flint import arb, ctx
+
+from certpca.core.gaps import relative_gap
+from certpca.core.instance import Instance
+from certpca.core.problem import Problem
+from certpca.core.replay import Verdict, claimed_problem
+from certpca.core.stored import (
+    MALFORMED,
+    Certificate,
+    integers,
+    number,
+    read_claim,
+    read_steps,
+    reason_of,
+    rows,
+)
+from certpca.errors import Rejected
+from certpca.exact.balls import (
+    ZERO,
+    Undecided,
+    at_most,
+    inner,
+    parts,
+    rounded_down,
+    rounded_up,
+    to_matrix,
+    total,
+)
+from certpca.exact.matrices import AT_ONCE, Covariance, Given, Matrix
+from certpca.exact.nodes import Case, Node, narrowed
+from certpca.exact.steps import STEPS
+
+PRECISIONS = 128, 512  # bits, tried in turn. An honest claim has room at about the 50th
+_SKEW = 0.001  # part of the format: the most that V'V of the certificate's own solution may differ from I
+_PRECISION_LOCK = threading.RLock()  # python-flint has one precision for the whole process
+
+Progress = Callable[[int, int], None]
+
+
+def verdict_of(
+    instance: Instance, certificate: Certificate, k: int | None, r: int | None, progress: Progress
+) -> Verdict:
+    for bits in PRECISIONS:
+        try:
+            with _PRECISION_LOCK, ctx.workprec(bits):
+                claim = read_claim(certificate)
+                return _verdict(claimed_problem(instance, claim, k=k, r=r), claim, certificate, progress)
+        except Undecided as error:
+            reason = f"Balls of {bits} bits cannot decide whether {error}."
+        except MALFORMED as error:
+            return Verdict(False, reason=reason_of(error))
+    return Verdict(False, reason=reason)
+
+
+def _verdict(
+    problem: Problem, claim: dict[str, Any], certificate: Certificate, progress: Progress
+) -> Verdict:
+    source, claimed = problem.instance.source, number(claim["upper_bound"])
+    A = (Given if source.kind == "matrix" else Covariance)(problem.instance.given, source.standardize)
+    _check_feasible(problem, claim)
+    value = _value(A, claim)
+    highest = reduce(arb.max, _bounds(A, problem, certificate, claim["format_version"], progress))
+    if not at_most(highest, arb(claimed), "its steps prove its bound"):
+        raise Rejected(f"It claims the bound {claimed!r}, but its steps prove only {rounded_up(highest)!r}.")
+    verdict = Verdict(
+        True,
+        value,
+        claimed,
+        relative_gap(value, claimed),
+        k=problem.k,
+        r=problem.r,
+        include=problem.include,
+        exclude=problem.exclude,
+        standardize=source.standardize,
+        support=tuple(claim["support"]),
+    )
+    if (audited := claim.get("audited")) is None:
+        return verdict
+    theirs = _value(A, audited)
+    return replace(
+        verdict,
+        audited_support=tuple(audited["support"]),
+        audited_value=theirs,
+        audited_gap=relative_gap(theirs, max(theirs, claimed)),
+        max_loss=max(0.0, rounded_up(arb(claimed) - theirs)),
+    )
+
+
+def _bounds(
+    A: Matrix, problem: Problem, certificate: Certificate, version: int, progress: Progress
+) -> Iterator[arb]:
+    """The bound of everything that the steps discard, and then of each node that they leave open."""
+    allowed = set(range(A.d)).difference(problem.exclude)
+    case = Case(A, problem.k, problem.r, np.array(sorted(allowed)))
+    # f(S) <= sqrt(r) (the sum of a over S), so the sum over all features is a bound to start from.
+    c, forced = A.magnitude * arb(case.r).sqrt(), set(problem.include)
+    first = Node.of(case.k, forced, allowed - forced, total(c), ZERO)
+    nodes, used = dict(enumerate(narrowed(case, first, ZERO, c[first.features], [], []).children)), 1
+    count = sum(1 for _ in read_steps(certificate, version))
+    progress(0, count)
+    for done, (place, step) in enumerate(read_steps(certificate, version), 1):
+        if place not in nodes:
+            raise Rejected(f"A step refers to node {place}, which is not open.")
+        if step.name not in STEPS:
+            raise Rejected(f"The exact check cannot decide a step of the kind {step.name!r}.")
+        outcome = STEPS[step.name](case, nodes.pop(place), step)
+        for child in outcome.children:
+            if outcome.renumbered:
+                place, used = used, used + 1
+            nodes[place] = child
+        yield from outcome.discarded
+        progress(done, count)
+    yield from (node.bound for node in nodes.values())
+
+
+def _check_feasible(problem: Problem, claim: dict[str, Any]) -> None:
+    support, V = set(integers(claim["support"]).tolist()), rows(claim["loadings"])
+    if V.shape != (problem.k, problem.r):
+        raise Rejected(f"The loadings are not {problem.k} rows of {problem.r} numbers.")
+    if not support.issuperset(problem.include) or not support.isdisjoint(problem.exclude):
+        raise Rejected("The support does not respect the included and excluded features.")
+    skew = (inner(V.T, V.T) - np.eye(problem.r)).ravel()
+    if not at_most(total(skew * skew), arb(_SKEW) * _SKEW, "the loadings are orthonormal"):
+        raise Rejected("The loadings are not orthonormal.")
+
+
+def _value(A: Matrix, solution: dict[str, Any]) -> float:
+    """The variance in the span of a stored solution, Tr((V'V)^-1 V'AV), which must be at least its claim."""
+    claimed, support, V = number(solution["value"]), integers(solution["support"]), rows(solution["loadings"])
+    if V.ndim != 2 or not 1 <= V.shape[1] <= len(V) == len(support) == len(set(support)):
+        raise Rejected("The loadings are not a row for each of some distinct features.")
+    if support.max() >= A.d:
+        raise Rejected("The support has a feature that the input does not.")
+    strips = (A.block(support[part], support) for part in parts(len(V), AT_ONCE // len(V) + 1))
+    H = inner(V.T, np.vstack([inner(strip, V.T) for strip in strips]).T)
+    try:
+        with ctx.workprec(2 * ctx.prec):  # the inverse loses digits twice where columns are nearly dependent
+            reached = (to_matrix(inner(V.T, V.T)).inv() * to_matrix(H)).trace()
+    except ZeroDivisionError:
+        raise Undecided("the loadings are independent") from None
+    if not at_most(arb(claimed), reached, "its loadings reach its value"):
+        raise Rejected(
+            f"It claims the value {claimed!r}, but its loadings prove only {rounded_down(reached)!r}."
+        )
+    return max(claimed, rounded_down(reached))
