@@ -60,6 +60,7 @@ class Proof:
         No certificate holds this step, so a proof that is recorded refuses it.
         """
         own, other = self.judge.problem, larger.judge.problem
-        if self._record or other.k < own.k or replace(own, k=other.k) != other:
+        same = replace(own, k=other.k) == other and larger.judge.margin == self.judge.margin
+        if self._record or other.k < own.k or not same:
             raise Rejected("A bound can be taken over only from a larger k, and not into a certificate.")
         self._ceiling = min(self._ceiling, larger.upper_bound)

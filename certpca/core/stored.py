@@ -24,6 +24,8 @@ FORMAT = 2
 MAX_JSON = 2**26  # bytes in the claim or in one step's heading
 MAX_STEP = 2**28  # bytes in one step's arrays, once unpacked
 _MAX_CONTAINERS = 20_000  # each takes forty times its text in memory
+_MAX_ITEMS = 6_000_000  # numbers, which take up to fifteen times theirs
+_MAX_DIRECTORY = 2**17  # bytes in the list of an archive's members
 _FLOATS, _GRIDS = ("<f4", "<f8"), {"grid1": 1, "grid2": 2, "grid3": 3}  # a grid's bytes for each number
 _CLAIM_KEYS = {"format", "format_version", "input", "reading", "k", "r", "include", "exclude", "support"}
 _CLAIM_KEYS |= {"loadings", "value", "upper_bound", "audited"}
@@ -71,9 +73,16 @@ def read_claim(certificate: Certificate) -> dict[str, Any]:
         given = claim["input"]
         reading = {"input": given["kind"]} | {key: given[key] for key in ("standardize", "transpose", "key")}
         return {key: claim[key] for key in claim.keys() & _CLAIM_KEYS - {"audited"}} | {"reading": reading}
-    if unknown := sorted(claim.keys() - _CLAIM_KEYS):
-        raise Rejected(f"It claims something that this release cannot check: {unknown[0][:50]!r}.")
+    check_keys(claim, _CLAIM_KEYS)
+    check_keys(claim["input"], {"kind", "shape", "sha256", "standardize"})
+    check_keys(claim.get("audited", {}), {"support", "loadings", "value"})
     return claim
+
+
+def check_keys(stored: dict[str, Any], known: set[str]) -> None:
+    """A key from a later release could change the meaning of the others."""
+    if unknown := sorted(set(stored) - known):
+        raise Rejected(f"It claims something that this release cannot check: {str(unknown[0])[:50]!r}.")
 
 
 def read_steps(certificate: Certificate, version: int) -> Iterator[tuple[int, Step]]:
@@ -85,13 +94,35 @@ def read_steps(certificate: Certificate, version: int) -> Iterator[tuple[int, St
                 yield _step(member, length, version)
             else:
                 record = io.BytesIO(_inflated(_read(member, length, MAX_JSON + MAX_STEP)))
-                yield _step(record, int.from_bytes(_read(record, 4, 4), "little"), version)
+                step = _step(record, int.from_bytes(_read(record, 4, 4), "little"), version)
+                if record.read(1):
+                    raise Rejected("A step is longer than its heading says.")
+                del record
+                yield step
+
+
+class _Opening:
+    """A file that refuses long reads, since opening an archive holds its whole directory in memory."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self.limit = file, float(_MAX_DIRECTORY)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._file, name)
+
+    def read(self, size: int = -1) -> bytes:
+        if size > self.limit:
+            raise Rejected(f"The archive's directory is past the limit of {_MAX_DIRECTORY:,} bytes.")
+        return self._file.read(size)
 
 
 @contextmanager
 def _member(certificate: Certificate, name: str) -> Iterator[IO[bytes]]:
-    source = io.BytesIO(certificate) if isinstance(certificate, bytes) else certificate
-    with zipfile.ZipFile(source) as archive:
+    with (
+        io.BytesIO(certificate) if isinstance(certificate, bytes) else open(certificate, "rb") as file,
+        zipfile.ZipFile(source := _Opening(file)) as archive,
+    ):
+        source.limit = math.inf
         if name not in archive.namelist():
             raise Rejected(f"The file is not a certificate: it holds no {name}.")
         if archive.getinfo(name).compress_type != zipfile.ZIP_STORED:
@@ -114,6 +145,7 @@ def _step(record: IO[bytes], heading_length: int, version: int) -> tuple[int, St
     if name not in STEPS:
         raise Rejected("A step is of an unknown kind.")
     forms = stored_fields(STEPS[name])
+    check_keys(heading, {"step", "node", "arrays", *forms, *(["kind"] if version == 1 else [])})
     given: dict[str, Any] = {key: _PLAIN[forms[key]](heading[key]) for key in heading.keys() & forms.keys()}
     room = MAX_STEP
     for key, packing, shape, *exponent in heading.get("arrays", ()):
@@ -147,6 +179,8 @@ def _from_grid(content: bytes, planes: int, exponent: Any) -> Floats:
 def _object(text: bytes) -> dict[str, Any]:
     if text.count(b"[") + text.count(b"{") > _MAX_CONTAINERS or text.count(b'"') > 2 * _MAX_CONTAINERS:
         raise Rejected(f"The JSON has more than the limit of {_MAX_CONTAINERS:,} lists, objects or strings.")
+    if text.count(b",") > _MAX_ITEMS:
+        raise Rejected(f"The JSON has more than the limit of {_MAX_ITEMS:,} items.")
     if not isinstance(parsed := json.loads(text), dict):
         raise Rejected("Expected a JSON object.")
     return parsed
@@ -172,8 +206,8 @@ def whole(item: Any) -> int:
 
 
 def number(item: Any) -> float:
-    if type(item) not in (int, float) or not math.isfinite(item):
-        raise Rejected("Expected a finite number.")
+    if type(item) not in (int, float) or not abs(item) <= 1e300:
+        raise Rejected("Expected a finite number, of size at most 1e300.")
     return float(item)
 
 

@@ -36,7 +36,7 @@ from certpca.exact.balls import (
     total,
 )
 from certpca.exact.matrices import AT_ONCE, Covariance, Given, Matrix
-from certpca.exact.nodes import Case, Node, narrowed
+from certpca.exact.nodes import Setting, Node, narrowed
 from certpca.exact.steps import STEPS
 
 PRECISIONS = 128, 512  # bits, tried in turn. An honest claim has room at about the 50th
@@ -100,11 +100,11 @@ def _bounds(
 ) -> Iterator[arb]:
     """The bound of everything that the steps discard, and then of each node that they leave open."""
     allowed = set(range(A.d)).difference(problem.exclude)
-    case = Case(A, problem.k, problem.r, np.array(sorted(allowed)))
+    setting = Setting(A, problem.k, problem.r, np.array(sorted(allowed)))
     # f(S) <= sqrt(r) (the sum of a over S), so the sum over all features is a bound to start from.
-    c, forced = A.magnitude * arb(case.r).sqrt(), set(problem.include)
-    first = Node.of(case.k, forced, allowed - forced, total(c), ZERO)
-    nodes, used = dict(enumerate(narrowed(case, first, ZERO, c[first.features], [], []).children)), 1
+    c, forced = A.magnitude * arb(setting.r).sqrt(), set(problem.include)
+    first = Node.of(setting.k, forced, allowed - forced, total(c), ZERO)
+    nodes, used = dict(enumerate(narrowed(setting, first, ZERO, c[first.features], [], []).children)), 1
     count = sum(1 for _ in read_steps(certificate, version))
     progress(0, count)
     for done, (place, step) in enumerate(read_steps(certificate, version), 1):
@@ -112,7 +112,7 @@ def _bounds(
             raise Rejected(f"A step refers to node {place}, which is not open.")
         if step.name not in STEPS:
             raise Rejected(f"The exact check cannot decide a step of the kind {step.name!r}.")
-        outcome = STEPS[step.name](case, nodes.pop(place), step)
+        outcome = STEPS[step.name](setting, nodes.pop(place), step)
         for child in outcome.children:
             if outcome.renumbered:
                 place, used = used, used + 1

@@ -16,7 +16,7 @@ from certpca.exact.matrices import Matrix
 
 
 @dataclass
-class Case:
+class Setting:
     """The problem, and the least sigma for which A + sigma I is proved semidefinite on `allowed`."""
 
     A: Matrix
@@ -52,7 +52,7 @@ class Node(NamedTuple):
         return set(self.features[: self.forced].tolist()), free.difference(named)
 
 
-class Outcome(NamedTuple):
+class Effect(NamedTuple):
     """Each support of a step's node is in a child, or is worth at most one of `discarded`."""
 
     children: list[Node]
@@ -60,13 +60,15 @@ class Outcome(NamedTuple):
     renumbered: bool = False  # whether the children take new numbers, or the one child keeps the node's
 
 
-def narrowed(case: Case, node: Node, constant: arb, c: Balls, drop: list[int], keep: list[int]) -> Outcome:
+def narrowed(
+    setting: Setting, node: Node, constant: arb, c: Balls, drop: list[int], keep: list[int]
+) -> Effect:
     """What follows from f(S) <= constant + (the sum of c over S), if `drop` goes and `keep` is forced."""
     forced, free = node.without(drop + keep)
-    m, ranked = case.k - node.forced, descending(c[node.forced :])
+    m, ranked = setting.k - node.forced, descending(c[node.forced :])
     score = dict(zip(node.features.tolist(), c, strict=True))
     U = constant + total(c[: node.forced]) + total(ranked[:m]) + node.excess
     lost = [U - ZERO.max(ranked[m - 1] - score[i]) for i in drop]
     lost += [U - ZERO.max(score[i] - ranked[m]) for i in keep]
-    child = Node.of(case.k, forced.union(keep), free, node.bound.min(U), node.excess)
-    return Outcome([child], [node.bound.min(bound) for bound in lost])
+    child = Node.of(setting.k, forced.union(keep), free, node.bound.min(U), node.excess)
+    return Effect([child], [node.bound.min(bound) for bound in lost])

@@ -26,34 +26,34 @@ from certpca.exact.balls import (
     total,
 )
 from certpca.exact.matrices import AT_ONCE, Covariance
-from certpca.exact.nodes import Case, Node, Outcome, narrowed
+from certpca.exact.nodes import Setting, Node, Effect, narrowed
 
 MAX_ORDER = 4096  # of a matrix that is held whole, which then takes some gigabytes
 _STRIP = 128  # rows of pairs at a time: enough for fast products, and few enough to be of like size
 
 
-def close(case: Case, node: Node, step: Close) -> Outcome:
-    return Outcome([], [node.bound])
+def close(setting: Setting, node: Node, step: Close) -> Effect:
+    return Effect([], [node.bound])
 
 
-def branch(case: Case, node: Node, step: Branch) -> Outcome:
+def branch(setting: Setting, node: Node, step: Branch) -> Effect:
     i, twins = step.feature, step.twins.tolist()
     forced, rest = node.without([i, *twins])
     loss = ZERO
     for j in twins:
         # |A_ii - A_jj| + |A_jl - s A_il| over the other features l, for the better sign s
-        own, twin = case.A.block(np.array([i, j]), np.setdiff1d(node.features, [i, j]))
+        own, twin = setting.A.block(np.array([i, j]), np.setdiff1d(node.features, [i, j]))
         distance = minimum(*(root(total(x * x)) for x in (twin - own, twin + own)))
-        loss = loss.max(abs(case.A.diagonal[i] - case.A.diagonal[j]) + distance)
-    children = [Node.of(case.k, forced | {i}, rest.union(twins), node.bound, node.excess + loss)]
-    if len(forced) + len(rest) >= case.k:
-        children.append(Node.of(case.k, forced, rest, node.bound, node.excess))
-    return Outcome(children, [], renumbered=True)
+        loss = loss.max(abs(setting.A.diagonal[i] - setting.A.diagonal[j]) + distance)
+    children = [Node.of(setting.k, forced | {i}, rest.union(twins), node.bound, node.excess + loss)]
+    if len(forced) + len(rest) >= setting.k:
+        children.append(Node.of(setting.k, forced, rest, node.bound, node.excess))
+    return Effect(children, [], renumbered=True)
 
 
-def explicit(case: Case, node: Node, step: Explicit) -> Outcome:
+def explicit(setting: Setting, node: Node, step: Explicit) -> Effect:
     """B = |R + W|, and b_i^2 is its squares over the forced features and the best of the free ones."""
-    n, forced, m = _order(len(node.features)), node.forced, case.k - node.forced
+    n, forced, m = _order(len(node.features)), node.forced, setting.k - node.forced
     L, M = (_multiplier(step, name, (n, None), power=0.5) for name in "LM")
     W = np.zeros((n, n))
     W[np.triu_indices(n, 1)] = _multiplier(step, "W", (n * (n - 1) // 2,), power=1)
@@ -61,28 +61,28 @@ def explicit(case: Case, node: Node, step: Explicit) -> Outcome:
     b2 = np.full(n, ZERO, object)
     for rows in parts(n, _STRIP):
         Z_less_Y = inner(np.hstack([L[rows], M[rows]]), np.hstack([-L, M]))
-        B = case.A.block(node.features[rows], node.features) + Z_less_Y + W[rows]
+        B = setting.A.block(node.features[rows], node.features) + Z_less_Y + W[rows]
         B[np.arange(len(rows)), rows] = ZERO
         squares = B * B
         best = descending(squares[:, forced:])[:, :m]
         best[rows >= forced, m - 1 :] = ZERO  # a free feature takes one of the m places itself
         b2[rows] = total(squares[:, :forced]) + total(best)
-    return _inequality(case, node, step, _squares(L), _squares(M), b2)
+    return _inequality(setting, node, step, _squares(L), _squares(M), b2)
 
 
-def implicit(case: Case, node: Node, step: Implicit) -> Outcome:
+def implicit(setting: Setting, node: Node, step: Implicit) -> Effect:
     """Y = LL' + D(A + sigma I)D, and B follows from the thresholds T and the weights w."""
-    A, features, n, fixed = case.A, node.features, len(node.features), step.fixed
+    A, features, n, fixed = setting.A, node.features, len(node.features), step.fixed
     L, M = (_multiplier(step, name, (n, None), power=0.5) for name in "LM")
     D, w = (balls(_multiplier(step, name, (n,))) for name in "Dw")
     tau = balls(_multiplier(step, "tau", (n,), power=1))
     if not ((D >= 0) & (D <= 1) & (tau >= 0) & (w > 0)).all() or fixed > node.forced:
         raise Rejected("The multipliers need 0 <= D <= 1, tau >= 0, w > 0 and only forced features fixed.")
-    if (D > 0).any() and step.sigma < case.shift:
-        _prove_shift(case, step.sigma)
+    if (D > 0).any() and step.sigma < setting.shift:
+        _prove_shift(setting, step.sigma)
     L2, M2, a = _squares(L), _squares(M), A.magnitude[features]
     a_root, factor_root, loose = root(a), root(L2 + M2), (np.arange(n) >= fixed).astype(int)
-    b2 = (case.k - fixed - loose) * tau * tau
+    b2 = (setting.k - fixed - loose) * tau * tau
     order = np.lexsort(
         (-a.astype(float), loose)
     )  # any order is valid, and this one lets most pairs go unseen
@@ -106,26 +106,28 @@ def implicit(case: Case, node: Node, step: Implicit) -> Outcome:
             B_ij = minimum(maximum(x * w[i] / (w[i] + w[j]), T_ij), x - T_ji)
             for owner, B, T in (i, B_ij, T_ij), (j, x - B_ij, T_ji):
                 np.add.at(b2, owner, B * B - T * T)
-    return _inequality(case, node, step, L2 + D * D * (A.diagonal[features] + step.sigma), M2, b2)
+    return _inequality(setting, node, step, L2 + D * D * (A.diagonal[features] + step.sigma), M2, b2)
 
 
-def spectral(case: Case, node: Node, step: Spectral) -> Outcome:
+def spectral(setting: Setting, node: Node, step: Spectral) -> Effect:
     """If tI + LL' - A is semidefinite, then c_i = |L_i|^2. With `samples`, F'F stands for A."""
     if not step.samples:
         L = _multiplier(step, "L", (_order(len(node.features)), None), power=0.5)
-        H, constant, c = case.A.block(node.features, node.features), ZERO, _squares(L)
-    elif isinstance(case.A, Covariance) and step.t >= 0:
-        L = _multiplier(step, "L", (_order(case.A.n), None), power=0.5)
-        H, constant = case.A.gram_of_samples(node.features), total(_squares(L))
+        H, constant, c = setting.A.block(node.features, node.features), ZERO, _squares(L)
+    elif isinstance(setting.A, Covariance) and step.t >= 0:
+        L = _multiplier(step, "L", (_order(setting.A.n), None), power=0.5)
+        H, constant = setting.A.gram_of_samples(node.features), total(_squares(L))
         c = np.full(len(node.features), ZERO, object)
     else:
         raise Rejected("A step on the samples needs data, and t >= 0.")
     if not is_semidefinite(inner(L, L) + step.t * np.eye(len(L)) - H, "tI + LL' - A"):
         raise Rejected("tI + LL' - A is not positive semidefinite.")
-    return narrowed(case, node, case.r * arb(step.t) + constant, c, step.drop.tolist(), step.keep.tolist())
+    return narrowed(
+        setting, node, setting.r * arb(step.t) + constant, c, step.drop.tolist(), step.keep.tolist()
+    )
 
 
-STEPS: dict[str, Callable[[Case, Node, Any], Outcome]] = {
+STEPS: dict[str, Callable[[Setting, Node, Any], Effect]] = {
     "close": close,
     "branch": branch,
     "explicit": explicit,
@@ -134,21 +136,23 @@ STEPS: dict[str, Callable[[Case, Node, Any], Outcome]] = {
 }
 
 
-def _inequality(case: Case, node: Node, step: Explicit | Implicit, Y: Balls, Z: Balls, b2: Balls) -> Outcome:
+def _inequality(
+    setting: Setting, node: Node, step: Explicit | Implicit, Y: Balls, Z: Balls, b2: Balls
+) -> Effect:
     """c_i = Y_ii + phi(R_ii - t, b_i), from the diagonals of Y and Z."""
-    u = case.A.diagonal[node.features] - Y + Z - step.t
+    u = setting.A.diagonal[node.features] - Y + Z - step.t
     c = Y + (u + root(u * u + b2)) / 2
-    return narrowed(case, node, case.r * arb(step.t), c, step.drop.tolist(), step.keep.tolist())
+    return narrowed(setting, node, setting.r * arb(step.t), c, step.drop.tolist(), step.keep.tolist())
 
 
-def _prove_shift(case: Case, sigma: float) -> None:
+def _prove_shift(setting: Setting, sigma: float) -> None:
     """Raise `Rejected` unless A + sigma I is semidefinite. The magnitudes' sum is at least the norm of A."""
-    A, allowed = case.A, case.allowed
+    A, allowed = setting.A, setting.allowed
     if not sigma >= (ZERO if isinstance(A, Covariance) else total(A.magnitude[allowed])):
         shift = sigma * np.eye(_order(len(allowed)))
         if not is_semidefinite(A.block(allowed, allowed) + shift, "A + sigma I"):
             raise Rejected("A + sigma I is not positive semidefinite.")
-    case.shift = sigma
+    setting.shift = sigma
 
 
 def _multiplier(step: Any, name: str, shape: tuple[int | None, ...], power: float = 0) -> Floats:

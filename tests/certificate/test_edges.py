@@ -6,6 +6,9 @@ from scipy import sparse
 
 import certpca
 from certpca import InputError, Instance
+from certpca.core.problem import Problem
+from certpca.core.rounding import CHECKING, SOLVING
+from certpca.core.steps import Implicit, Judge
 from tests.certificate import precise
 from tests.certificate.forging import pack, unpack
 
@@ -78,3 +81,13 @@ def test_dense_and_sparse_data_are_one_input(shape):
         assert certpca.verify(checked, certpca.solve(solved, 2, time_limit=0, certificate=True).certificate)
     data[0, 0] = LEAST
     assert Instance.from_data(data).matrix.digest(2) != dense.matrix.digest(2)
+
+
+def test_a_threshold_that_ties_with_every_pair_holds_on_another_machine():
+    data, n = np.tile((np.arange(4000) % 7 == 0)[:, None] * 1.0, 2000), 2000
+    dense, stored = (Instance.from_data(form(data), True) for form in (np.asarray, sparse.csr_array))
+    for solved, checked in (dense, stored), (stored, dense):
+        none, tau = np.zeros((n, 0)), np.full(n, solved.block(np.array([0]), np.array([1]))[0, 0])
+        step = Implicit(0.0, 1.0, none, none, 0.0, np.zeros(n), tau, np.ones(n))
+        ours, theirs = Judge.of(Problem(solved, 2), SOLVING), Judge.of(Problem(checked, 2), CHECKING)
+        assert step.evaluate(theirs, theirs.root).bound <= step.evaluate(ours, ours.root).bound

@@ -1,7 +1,9 @@
 """Damage to the bytes of a format 2 file. `CERTPCA_FUZZ` sets the number of trials."""
 
+import io
 import json
 import os
+import zipfile
 import zlib
 from pathlib import Path
 
@@ -10,7 +12,7 @@ import pytest
 
 import certpca
 from certpca.core.stored import MAX_JSON, MAX_STEP
-from tests.certificate.forging import archive, joined, members, records_of
+from tests.certificate.forging import archive, joined, members, pack, records_of, unpack
 from tests.oracles import brute_force
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -86,3 +88,20 @@ def test_a_record_that_unpacks_without_end_is_refused(instance):
     assert (
         "limit" in certpca.verify(instance, archive(claim, len(record).to_bytes(4, "little") + record)).reason
     )
+
+
+def test_what_would_fill_the_memory_or_could_be_misread_is_refused(instance):
+    certificate = (FIXTURES / "v2" / "certified.cert").read_bytes()
+    (claim, content), steps = members(certificate), unpack(certificate)[1]
+    with zipfile.ZipFile(crowded := io.BytesIO(certificate), "a") as more:
+        for number in range(5000):
+            more.writestr(str(number), b"")
+    for forged, message in [
+        (crowded.getvalue(), "directory"),
+        (archive(claim | {"reading": [0] * 7_000_000}, content), "items"),
+        (archive(claim, joined([record + b"0" for record in records_of(content)])), "longer"),
+        (archive(claim | {"upper_bound": 1.7e308}, content), "1e300"),
+        (archive(claim | {"input": claim["input"] | {"centre": False}}, content), "'centre'"),
+        (pack(claim, [(heading | {"later": 1}, arrays) for heading, arrays in steps]), "'later'"),
+    ]:
+        assert message in certpca.verify(instance, forged).reason

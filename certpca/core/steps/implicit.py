@@ -6,6 +6,7 @@ import numpy as np
 
 from certpca.arrays import Floats, Indices
 from certpca.core.node import Evaluation, Node
+from certpca.core.rounding import CHECKING, gamma
 from certpca.core.steps.base import Judge, check_numbers
 from certpca.core.steps.inequality import Multipliers
 from certpca.errors import Rejected
@@ -52,12 +53,19 @@ class Implicit(Multipliers):
         D, w = self.D.astype(np.float64), self.w.astype(np.float64)
         tau = self.tau.astype(np.float64) * self.unit
         A_root, factor_root = np.sqrt(instance.magnitude[features]), np.sqrt(np.add(*self._squares()))
+        # Another machine's x may be larger by spare_i + spare_j, in every pair of a row. D = 1 leaves no A.
+        error = (judge.margin - CHECKING) * (
+            instance.relative_error + gamma(self.L.shape[1] + self.M.shape[1] + 4)
+        )
+        spare = error * (A_root**2 * (D.min() < 1) + factor_root**2)
         # Features of like size share a tile, and Cauchy-Schwarz then clears most tiles unseen.
         sides = np.arange(fixed), fixed + np.argsort(-A_root[fixed:], kind="stable")
         tiles = [tile for side in sides if len(side) for tile in np.array_split(side, -(-len(side) // _TILE))]
         free = np.array([tile[0] >= fixed for tile in tiles])
         D_low, tau_low = (np.array([x[tile].min() for tile in tiles]) for x in (D, tau))
-        A_high, factor_high = (np.array([x[tile].max() for tile in tiles]) for x in (A_root, factor_root))
+        A_high, factor_high, spare_high = (
+            np.array([x[tile].max() for tile in tiles]) for x in (A_root, factor_root, spare)
+        )
 
         def add_pairs(excess: Floats, first: int, second: int) -> None:
             rows, cols = tiles[first], tiles[second]
@@ -68,10 +76,11 @@ class Implicit(Multipliers):
             R -= np.hstack([L, M]) @ np.hstack([L_other, -M_other]).T
             np.abs(R, out=R)
             T_rows, T_cols = tau[rows] * free[second], tau[cols] * free[first]
-            is_over = np.add.outer(T_rows / 2, T_cols / 2) < R
+            is_over = np.add.outer((T_rows - spare[rows]) / 2, (T_cols - spare[cols]) / 2) < R
             over = np.flatnonzero(np.triu(is_over, 1) if first == second else is_over)
             i, j = np.divmod(over, len(cols))
-            x, T_i, T_j, w_i = 2 * R.ravel()[over], T_rows[i], T_cols[j], w[rows][i]
+            x = 2 * R.ravel()[over] + spare[rows][i] + spare[cols][j]
+            T_i, T_j, w_i = T_rows[i], T_cols[j], w[rows][i]
             share = np.minimum(np.maximum(x * (w_i / (w_i + w[cols][j])), T_i), x - T_j)
             for tile, owner, B, T in (rows, i, share, T_i), (cols, j, x - share, T_j):
                 excess[tile] += np.bincount(owner, np.maximum(B - T, 0) * (B + T), len(tile))
@@ -79,7 +88,7 @@ class Implicit(Multipliers):
         def excess_of_strip(first: int) -> Floats:
             excess = np.zeros(n)
             reach = (1 - D_low[first] * D_low) * A_high[first] * A_high + factor_high[first] * factor_high
-            seen = 2 * reach > tau_low[first] * free + tau_low * free[first]
+            seen = 2 * reach + spare_high[first] + spare_high > tau_low[first] * free + tau_low * free[first]
             with np.errstate(over="ignore", invalid="ignore"):
                 for second in (first + np.flatnonzero(seen[first:])).tolist():
                     if n > _TILE:
