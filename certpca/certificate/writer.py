@@ -45,7 +45,7 @@ class Spool:
 
 @contextmanager
 def spooling(beside: PathLike | None) -> Iterator[Spool]:
-    """A spool in memory, or on the disk that a certificate goes to. With no name, it ends with the process."""
+    """A spool in memory, or on the disk that a certificate goes to. Nameless, it ends with the process."""
     if beside is None:
         yield Spool(io.BytesIO())
         return

@@ -36,7 +36,7 @@ from certpca.exact.balls import (
     total,
 )
 from certpca.exact.matrices import AT_ONCE, Covariance, Given, Matrix
-from certpca.exact.nodes import Setting, Node, narrowed
+from certpca.exact.nodes import Node, Setting, narrowed
 from certpca.exact.steps import STEPS
 
 PRECISIONS = 128, 512  # bits, tried in turn. An honest claim has room at about the 50th

@@ -26,7 +26,7 @@ from certpca.exact.balls import (
     total,
 )
 from certpca.exact.matrices import AT_ONCE, Covariance
-from certpca.exact.nodes import Setting, Node, Effect, narrowed
+from certpca.exact.nodes import Effect, Node, Setting, narrowed
 
 MAX_ORDER = 4096  # of a matrix that is held whole, which then takes some gigabytes
 _STRIP = 128  # rows of pairs at a time: enough for fast products, and few enough to be of like size

@@ -35,6 +35,17 @@ class Case:
         """Whether the node is open, and has more than one support."""
         return not self.closed and len(self.node.free) > 0
 
+    @property
+    def is_flat(self) -> bool:
+        """Whether the variances single out no features, and there is time to look at every pair."""
+        settings, node, k, budget = self.settings.flatness, self.node, self.problem.k, self.budget
+        if not self.undecided or node.size < settings.least:
+            return False
+        variances = self.problem.instance.diagonal[node.features]
+        rivals = np.mean(variances >= settings.rival * np.partition(variances, -k)[-k])
+        affordable = settings.speed * budget.threads * settings.passes * budget.remaining
+        return bool(rivals >= settings.crowd and node.size**2 <= affordable)
+
     def tighten(self, step: Bounding) -> Evaluation:
         """Have the core evaluate the step, and fix or close whatever it allows."""
         link, found = step.narrowing(self.judge, self.node, self.cutoff)

@@ -21,6 +21,57 @@ class Floors:
 
 
 @dataclass(frozen=True)
+class Flatness:
+    least: int = 150  # features below which stage 2 alone is as quick
+    rival: float = 0.8  # a feature with this share of the k-th largest variance cannot be told apart by it
+    crowd: float = 0.5  # share of the features that must be such rivals
+    speed: float = 5e7  # entries of A that one thread reads and ranks in a second
+    passes: float = 0.4  # share of the time left that one pass over A may take, since two are needed
+
+
+@dataclass(frozen=True)
+class Enumerating:
+    scattered: int = 10  # leaders for each feature chosen, past which they are not one cluster
+    widths: tuple[int, ...] = (2, 4, 8)  # neighbours for each feature chosen; the cost is their square
+    sample: int = 6  # leaders on which an enumeration is tried first
+    speed: float = 3e7  # cases times width^2 that one thread goes through in a second
+    share: float = 0.6  # of the time left, that an enumeration may take
+    longest: float = 60.0  # seconds that it may take in any case, since it proves nothing until it ends
+    trial: float = 0.3  # seconds that a sample may take
+    levels: tuple[float, ...] = (0, 1 / 64, 1 / 16, 1 / 4)  # shares of the room to leave, if 0 costs too much
+
+
+@dataclass(frozen=True)
+class Leading:
+    """Sums are in units of the cutoff. `scale` is the gap of Gershgorin's bound. Pairs are (first, last)."""
+
+    first: int = 3  # features in the first core for each one chosen: the best cluster and its rim
+    least: int = 64  # but no fewer, since a small core costs nothing
+    widest: int = 3000  # core; a round then takes about 5 seconds
+    spare: float = 1.125  # features that join for each outsider that failed, since a new round moves the caps
+    hopeless: int = 3000  # core and failing outsiders together, past which too many would survive a drop
+    rounds_left: int = 6  # times the last round that must remain: the next may be 4, and a pass follows
+    ranks: tuple[int, int] = (16, 64)  # M has k columns within this range; half as many double the gap
+    seed_size: float = 1e-3  # of M's random start, over the root of an entry: M = 0 has no gradient
+    steps: int = 250  # in a round; half as many double the gap, and twice as many gain little
+    largest_scale: float = 0.1  # past this, steps in proportion to the gap would overshoot
+    tau_rates: tuple[float, float] = (0.25, 0.002)  # of log tau, times its distance from its ceiling
+    farthest: float = 0.4  # that distance counts as at least the scale, and at most this
+    tau_calm: float = 1e-3  # added to the mean square of tau's gradient, so that it settles
+    M_rates: tuple[float, float] = (0.2, 0.002)  # of a row of M, times the root of scale / k
+    momentum: float = 0.3  # share of M's new gradient in its mean, since pairs flicker on and off
+    memory: float = 0.1  # the same for the mean squares
+    gain: float = 0.5  # share of its Newton step that log w takes, since all move at once
+    dampings: tuple[float, float] = (0.03, 0.1)  # added to that step's slope, which can be 0
+    leap: float = 0.3  # the longest step of log w
+    least_w: float = 0.02  # over the largest; lower gains nothing, and takes long to climb back from
+    full_w: float = 0.2  # a row with less weight is held lower in proportion, which leaves it more to offer
+    slack: float = 0.015  # times the scale: how far below the cutoff a row of least weight is held
+    safety: float = 1e-6  # left below the cutoff for rounding
+    tiny: float = 1e-6  # the least tau or cap, so that float32 quotients stay finite
+
+
+@dataclass(frozen=True)
 class Screening:
     enough: int = 120  # features that stage 2 handles faster than a further screen would
     direct: int = 600  # features that stage 2 takes once the descent stops dropping
@@ -122,6 +173,9 @@ class Branching:
 @dataclass(frozen=True)
 class Settings:
     floors: Floors = Floors()
+    flatness: Flatness = Flatness()
+    enumerating: Enumerating = Enumerating()
+    leading: Leading = Leading()
     screening: Screening = Screening()
     descent: Descent = Descent()
     extension: Extension = Extension()

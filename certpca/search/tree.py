@@ -42,7 +42,7 @@ class Search:
         self._frontier, self._wants_whole = Frontier(int(share * self._settings.branching.memory)), share < 1
         self._visited = 0
         for node in ledger.open:
-            start: Opening | Pause | None = Opening() if node is ledger.judge.root else None
+            start: Opening | Pause | None = Opening() if ledger.node_count == 1 else None
             if neighbour and neighbour.suits(ledger.problem, self._settings.tightening):
                 start = Pause(neighbour)
             self._frontier.push(Waiting(node, start, pca=pca))

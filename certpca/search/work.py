@@ -12,6 +12,7 @@ from certpca.primal.incumbent import Incumbent
 from certpca.primal.solution import Solution, fit
 from certpca.search.case import Case
 from certpca.search.floors import try_floors, try_spectral
+from certpca.search.leaders import try_leaders
 from certpca.search.screen import Sieve, needs_screening, screen
 from certpca.search.settings import Settings
 from certpca.search.splitting import Start
@@ -56,6 +57,11 @@ def work(
         case.budget.check()
         if isinstance(start, Opening):
             start, pca = None, try_floors(case, pca)
+            if case.is_flat:
+                size = case.node.size
+                try_leaders(case)
+                if case.undecided and case.node.size < size and case.node.size <= settings.screening.direct:
+                    start = Pause(Start.cold(case, case.node))
         elif case.undecided:
             start, feature = _next(case, start, waiting.depth, hand_over)
             if case.undecided and pca is not None and pca < case.node.bound:
