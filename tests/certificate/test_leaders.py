@@ -1,22 +1,27 @@
 """The leader rule and the enumeration against every support of small problems."""
 
-from itertools import combinations
+import threading
+import tracemalloc
+from dataclasses import replace
+from itertools import combinations, product
 
 import numpy as np
 import pytest
+from scipy import sparse
 
-from certpca.budget import Budget
+from certpca.budget import Budget, Expired
 from certpca.core.instance import Instance
 from certpca.core.node import Evaluation, Node
 from certpca.core.problem import Problem
-from certpca.core.rounding import CHECKING
+from certpca.core.rounding import CHECKING, SOLVING
 from certpca.core.steps import Judge
 from certpca.core.steps.enumeration import Enumeration, Exceeded
-from certpca.core.steps.leader import Leader
+from certpca.core.steps.leader import Leader, in_threads
 from certpca.errors import Rejected
 from certpca.primal.clusters import clustered
 from certpca.search import leading
 from certpca.search.settings import Leading
+from tests.search.support import Countdown
 
 SEEDS = range(60)
 
@@ -132,3 +137,101 @@ def test_clusters_are_feasible(seed: int) -> None:
         assert len(set(found[0].support)) == k
         assert len(set(found[1]) & set(problem.free)) == 20
         assert set(include) <= set(found[0].support) <= set(problem.allowed)
+
+
+def judged(instance: Instance, k: int, margin: float = CHECKING, threads: int = 1) -> tuple[Judge, Node]:
+    judge = Judge.of(Problem.of(instance, k), margin, Budget(threads=threads))
+    return judge, judge.root
+
+
+def twins_of(X: np.ndarray, rng: np.random.Generator) -> list[Instance]:
+    """Instances with one exact matrix, whose entries round differently."""
+    shuffled = X[rng.permutation(len(X))]
+    return [Instance.from_data(each, True) for each in (X, sparse.csr_array(X), shuffled)]
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("magnifier", ["w", "cap"])
+def test_a_solve_leaves_room_for_magnified_rounding(magnifier: str, seed: int) -> None:
+    rng = np.random.default_rng(seed)
+    X = np.linalg.qr(np.column_stack([np.ones(9), rng.standard_normal((9, 8))]))[0][:, 1:]
+    instances = twins_of(X + 1e-5 * rng.standard_normal(X.shape), rng)
+    size = 8 if magnifier == "w" else 4
+    w, tiny = np.where(np.arange(size) % 2, 1e-4, 1) ** (magnifier == "w"), np.full(size, 1e-9)
+    step = Leader(np.arange(size), 1.0, w, tiny, tiny, np.empty((size, 0)))
+    made = [step.evaluate(*judged(instance, 3, SOLVING)) for instance in instances]
+    for ours, theirs in product(made, (step.evaluate(*judged(instance, 3)) for instance in instances)):
+        assert theirs.bound <= ours.bound
+        assert (theirs.if_in <= ours.if_in).all()
+
+
+def on_a_graph(rng: np.random.Generator, d: int) -> np.ndarray:
+    """Counts of a sample for each edge of a regular graph, so that most correlations tie."""
+    ends = np.concatenate([np.column_stack([np.arange(d), rng.permutation(d)]) for _ in range(2)])
+    return np.eye(d)[ends].sum(axis=1)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_rounding_does_not_decide_between_tied_neighbours(seed: int) -> None:
+    rng = np.random.default_rng(seed)
+    instances = twins_of(on_a_graph(rng, 14) * rng.integers(1, 1000, 14), rng)
+    for level, width in product((1.35, 1.5, 1.6), range(3, 10)):
+        step, outcomes = Enumeration(level, width), set()
+        for instance in instances:
+            try:
+                outcomes.add(step.rule_out(*judged(instance, 3), np.arange(14), 10**6))
+            except Rejected as error:
+                outcomes.add(type(error))
+        assert len(outcomes) == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_level_barely_above_the_variances_overflows_nothing() -> None:
+    with pytest.raises(Exceeded):
+        Enumeration(5e-324, 5).evaluate(*judged(Instance.from_matrix(1 - np.eye(5)), 3))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_sizes_of_the_parts_change_nothing(seed: int, monkeypatch: pytest.MonkeyPatch) -> None:
+    small = Small(seed)
+    rng, node, best = small.rng, replace(small.node, excess=small.scale), small.values.max()
+    size = len(node.forced) + 5
+    w, tau, cap = rng.lognormal(-0.5, 0.5, (3, size))
+    step = Leader(rng.permutation(node.free)[:5], small.scale, w, tau, cap, rng.standard_normal((size, 2)))
+    whole = step.evaluate(small.judge, node)
+    for name in "_ENTRIES", "_MOST_ENTRIES", "_TILE", "_QUEUED":
+        monkeypatch.setattr(f"certpca.core.steps.leader.{name}", 9 if name == "_TILE" else 2)
+    for name in "_ENTRIES", "_GROUP":
+        monkeypatch.setattr(f"certpca.core.steps.enumeration.{name}", 5)
+    found = step.evaluate(small.judge, node)
+    assert np.allclose(found.if_in, whole.if_in, rtol=0, atol=1e-12 * small.scale)
+    small.values += node.excess
+    small.check(found)
+    for width in range(small.k, node.size + 1):
+        with pytest.raises(Rejected):
+            Enumeration(best - 1e-9 * small.scale, width).evaluate(small.judge, node)
+
+
+@pytest.mark.parametrize(
+    ("d", "size", "columns"), [(10**6, 0, 0), (10**6, 10**5, 1), (16_000, 16_000, 4096), (10**6, None, None)]
+)
+def test_a_forged_step_holds_little_memory(d: int, size: int | None, columns: int | None) -> None:
+    instance = Instance.from_data(np.random.default_rng(0).standard_normal((3, d)), True)
+    judge, node = judged(instance, 4)
+    step: Enumeration | Leader = Enumeration(1.5, 256)
+    if size is not None:
+        ones = np.ones(size, np.float32)
+        step = Leader(np.arange(size), 1.0, ones, ones, ones, np.broadcast_to(ones[:, None], (size, columns)))
+    tracemalloc.start()
+    try:
+        with pytest.raises(Expired):
+            step.evaluate(judge.within(Countdown(1, threads=1)), node)
+        assert tracemalloc.get_traced_memory()[1] < 2**28
+    finally:
+        tracemalloc.stop()
+
+
+def test_threads_are_limited_by_what_each_holds() -> None:
+    parts = [np.arange(1)] * 8
+    names = in_threads(Budget(threads=64), lambda part: threading.get_ident(), parts, 2**27)
+    assert set(names) == {threading.get_ident()}

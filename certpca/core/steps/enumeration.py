@@ -9,6 +9,7 @@ So upper bounds u on x give lower ones, and a case is impossible once u_l < 1.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,13 +18,15 @@ from certpca.arrays import Floats, Indices
 from certpca.core.node import Evaluation, Node
 from certpca.core.rounding import TINY, gamma
 from certpca.core.steps.base import Bounding, Judge, check_numbers
+from certpca.core.steps.leader import in_threads, strips, tiles
 from certpca.errors import Rejected
 
 MAX_WIDTH = 256
-_MAX_CASES = 10**8  # for one group of leaders, which takes some minutes
+_MAX_CASES = 10**8  # for one group of leaders
 _GROUP = 64  # leaders whose cases share batches
 _ENTRIES = 2**18  # in a batch: they stay in cache
 _SWEEPS = 2  # over the rows after each split; more save cases, but no time
+_GRID = 2.0**24  # neighbours are ranked this finely, so that rounding does not decide between equals
 
 
 class Exceeded(Rejected):
@@ -71,7 +74,8 @@ class Enumeration(Bounding):
 
     def evaluate(self, judge: Judge, node: Node) -> Evaluation:
         groups = np.array_split(np.arange(node.size), -(-node.size // _GROUP))
-        sum(judge.budget.map(lambda leaders: self.rule_out(judge, node, leaders, _MAX_CASES), groups))
+        held = 12 * _GROUP * self.width**2 + 4 * node.size * len(strips(groups[0], node.size)[0])
+        list(in_threads(judge.budget, partial(self.rule_out, judge, node, limit=_MAX_CASES), groups, held))
         bound = float(np.nextafter(float(self.level) + node.excess, np.inf))
         each = np.full(len(node.free), bound)
         return Evaluation(np.zeros(node.size), bound, each, each)
@@ -118,15 +122,22 @@ class Enumeration(Bounding):
         self, judge: Judge, features: Indices, leaders: Indices, spare: float
     ) -> Iterator[tuple[Indices, Floats, Floats]]:
         """The rows of `_Near`, for the leaders that u = 1 does not rule out."""
-        instance, k = judge.problem.instance, judge.problem.k
-        rows = np.abs(instance.block(features[leaders], features))
-        rows[np.arange(len(rows)), leaders] = np.inf
-        best = np.sort(np.partition(rows, -k, axis=1)[:, -k:], axis=1)[:, :-1].sum(axis=1)
-        for row in rows[best + spare >= self.level - instance.diagonal[features[leaders]]]:
-            order = features[np.argsort(-row, kind="stable")]
-            block = instance.block(order[: self.width], order)
-            far = np.abs(block[:, self.width :]).max(axis=1, initial=0)
-            yield order[: self.width].copy(), block[:, : self.width].copy(), far
+        instance, k, width, n = judge.problem.instance, judge.problem.k, self.width, len(features)
+        for strip in strips(leaders, n):
+            rows, rooms = np.empty((len(strip), n)), float(self.level) - instance.diagonal[features[strip]]
+            for part in tiles(0, n, len(strip)):
+                np.abs(instance.block(features[strip], features[part]), out=rows[:, part])
+            rows[np.arange(len(rows)), strip] = np.inf
+            best = np.sort(np.partition(rows, -k, axis=1)[:, -k:], axis=1)[:, :-1].sum(axis=1)
+            for at in np.flatnonzero(best + spare >= rooms):
+                judge.budget.check()
+                rank = np.rint(np.minimum(rows[at], rooms[at]) / rooms[at] * _GRID)
+                rank[strip[at]] = np.inf
+                order = features[np.argsort(-rank, kind="stable")]
+                listed, far = order[:width].copy(), np.zeros(width)
+                for part in tiles(width, n, width):
+                    np.maximum(far, np.abs(instance.block(listed, order[part])).max(axis=1), out=far)
+                yield listed, instance.block(listed, listed), far
 
 
 def _split(cases: _Cases, at: int) -> _Cases:
@@ -151,7 +162,7 @@ def _narrowed(cases: _Cases, decided: int, sizes: Floats, far: Floats, rooms: Fl
     counts = places[:, None] - (np.arange(u.shape[1]) >= decided)
     sums = np.einsum("cij->ci", terms[:, :, :decided]) + spare
     sums += np.einsum("cij,cij->ci", best, np.arange(most) < counts[:, :, None])
-    u = np.minimum(u, sums / rooms)
+    u = np.minimum(u, np.minimum(sums, rooms) / rooms)  # a quotient above 1 is of no use, and could overflow
     # One that joins takes the place of the least term in the leader's row.
     last = best[np.arange(len(u)), 0, places - 1]
     beside = (sums[:, 0] - last)[:, None] + terms[:, 0, decided:]
