@@ -11,6 +11,8 @@ from flint import arb
 
 from certpca.arrays import Floats
 from certpca.core.steps import Branch, Close, Explicit, Implicit, Spectral
+from certpca.core.steps.enumeration import Enumeration
+from certpca.core.steps.leader import Leader
 from certpca.errors import Rejected
 from certpca.exact.balls import (
     ZERO,
@@ -25,6 +27,7 @@ from certpca.exact.balls import (
     root,
     total,
 )
+from certpca.exact.leaders import Numbers, by_cases, by_rows
 from certpca.exact.matrices import AT_ONCE, Covariance
 from certpca.exact.nodes import Effect, Node, Setting, narrowed
 
@@ -127,12 +130,26 @@ def spectral(setting: Setting, node: Node, step: Spectral) -> Effect:
     )
 
 
+def leader(setting: Setting, node: Node, step: Leader) -> Effect:
+    size = node.forced + len(step.core) if len(step.core) else 0
+    tau, cap = (_multiplier(step, name, (size,), power=1) for name in ("tau", "cap"))
+    w, M = _multiplier(step, "w", (size,)), _multiplier(step, "M", (size, None), power=0.5)
+    numbers = Numbers(w, tau, cap, M)
+    return by_rows(setting, node, step.core.tolist(), numbers, step.drop.tolist(), step.keep.tolist())
+
+
+def enumeration(setting: Setting, node: Node, step: Enumeration) -> Effect:
+    return by_cases(setting, node, step.level, step.width, step.drop.tolist(), step.keep.tolist())
+
+
 STEPS: dict[str, Callable[[Setting, Node, Any], Effect]] = {
     "close": close,
     "branch": branch,
     "explicit": explicit,
     "implicit": implicit,
     "spectral": spectral,
+    "leader": leader,
+    "enumeration": enumeration,
 }
 
 
