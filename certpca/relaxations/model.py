@@ -21,9 +21,11 @@ from certpca.options import Limits
 from certpca.primal import portfolio
 from certpca.process import catching_stops
 from certpca.relaxations.choice import BOUNDS, RELAXATIONS, Choice, choose, is_verified, uses_solver
-from certpca.relaxations.formulations.base import MARGIN, Formulation
+from certpca.relaxations.export import FORMATS, write
+from certpca.relaxations.formulations.base import Formulation
 from certpca.relaxations.formulations.diagonal import diagonal_bound
 from certpca.relaxations.limits import check_size
+from certpca.relaxations.program import MARGIN
 
 _FORMULATIONS = {
     "sdp": "semidefinite:Sdp",
@@ -52,7 +54,7 @@ def compute(ledger: Ledger, budget: Budget, choice: Choice, export: PathLike | N
     # A file that was asked for is written whatever the time limit.
     model = Model(ledger, choice, replace(budget, seconds=math.inf) if export else budget)
     if export is not None and model._is_built:
-        model.export(export)
+        model._write(export, changed=False)
     return model._bound(choice, budget, ledger.limits.gap, changed=False)
 
 
@@ -66,14 +68,18 @@ def build(
     solver: str | None = None,
     include: Features = (),
     exclude: Features = (),
+    symmetric: bool = False,
     **options: Any,
 ) -> Model:
     """The relaxation `name` as a native model, warm-started from the default solution method.
 
     `options` are encoding, N, top and without. `solver` is the default of `Model.solve`, and decides the
-    default encoding.
+    default encoding. The cuts that break symmetry apply only while the model is unchanged, unless `symmetric`
+    promises that the changes will hold however the columns of V are ordered and signed.
     """
     choice = choose(name, builder, solver, options)
+    if not isinstance(symmetric, bool):
+        raise InputError(f"symmetric must be True or False, not {symmetric!r}.")
     if not uses_solver(name):
         raise InputError(
             f"{name} is a formula. These have a model: {', '.join(filter(uses_solver, BOUNDS))}."
@@ -81,6 +87,8 @@ def build(
     problem = Problem.of(instance, k, r, include, exclude)
     check(problem, choice)
     model = Model(Ledger(problem, Limits(), portfolio(problem, Budget(), 0)), choice, Budget())
+    if not symmetric:
+        model._builder.set_aside(model._formulation.symmetry_cuts)
     model._mark_unchanged()
     return model
 
@@ -112,6 +120,8 @@ class Model:
     def native(self, model: Any) -> None:
         if self.choice.builder == "pyomo":
             raise InputError("A Pyomo model is changed in place, not replaced.")
+        if not isinstance(model, type(self.native)):
+            raise InputError(f"The native model must be a CVXPY Problem, not {type(model).__name__}.")
         self._builder.native = model
 
     @property
@@ -126,12 +136,8 @@ class Model:
 
     def export(self, path: PathLike) -> None:
         """Write the model as it is now, as an .lp or .mps file."""
-        from certpca.relaxations.solvers.scip import write
-
         _check_export(self.choice, path)
-        self._builder.budget = Budget()
-        with replacing(path) as draft:
-            write(self._builder.program(), draft)
+        self._write(path, self._is_changed())
 
     def solve(
         self,
@@ -143,8 +149,8 @@ class Model:
         """The solver's dual bound on the native objective. The variables take its best point, if it has one.
 
         An unchanged model gives a bound on the optimum of sparse PCA, as `certpca.solve` does. A changed one
-        gives a bound on that model alone: `proof` is "solver", nothing is checked against a feasible value,
-        and there may be no bound at a limit.
+        gives a bound over the solutions on at most k features that satisfy the changes: `proof` is "solver",
+        nothing is checked against a feasible value, and there may be no bound at a limit.
         """
         seconds, cores = math.inf if time_limit is None else time_limit, available_cores()
         if not (seconds >= 0 and gap >= 0 and (threads is None or threads >= 1)):
@@ -153,7 +159,7 @@ class Model:
             self.choice.name, self.choice.builder, solver or self.choice.solver, self.choice.options
         )
         check(self._formulation.ledger.problem, choice)
-        changed = self._builder.snapshot() != self._original
+        changed = self._is_changed()
         budget = Budget(seconds, min(threads or cores, cores))
         try:
             with catching_stops(budget):
@@ -165,6 +171,14 @@ class Model:
     def _mark_unchanged(self) -> None:
         self._original = self._builder.snapshot()
 
+    def _is_changed(self) -> bool:
+        return self._builder.snapshot() != self._original
+
+    def _write(self, path: PathLike, changed: bool) -> None:
+        self._builder.budget = Budget()
+        with replacing(path) as draft:
+            write(self._builder.program(whole=not changed), draft)
+
     def _bound(self, choice: Choice, budget: Budget, gap: float, changed: bool) -> Bound:
         """Solve within a budget, and check the answer."""
         formulation, start = self._formulation, self.start
@@ -172,11 +186,13 @@ class Model:
         value = proven_value(formulation.ledger.problem, start.support, start.loadings)
         began = time.perf_counter()
         try:
-            found = self._rounds(solver, str(choice.solver), budget, gap, abs(value))
+            found = self._rounds(solver, str(choice.solver), budget, gap, abs(value), changed)
         except SolverError as error:
             if not changed:
                 raise
-            raise SolverError(f"{error} The changes to the model may have made it infeasible.") from error
+            raise SolverError(
+                f"{error} The changes to the model may have made it infeasible or unbounded."
+            ) from error
         upper_bound = math.inf if found.upper_bound is None else found.upper_bound
         if not changed:
             upper_bound = float(formulation.conclude(self._builder if self._is_built else None, upper_bound))
@@ -196,7 +212,9 @@ class Model:
             build_seconds=self._build_seconds + time.perf_counter() - began - (found.solve_seconds or 0),
         )
 
-    def _rounds(self, solver: Any, name: str, budget: Budget, gap: float, size: float) -> Bound:
+    def _rounds(
+        self, solver: Any, name: str, budget: Budget, gap: float, size: float, changed: bool
+    ) -> Bound:
         """Solve, and again for as long as the formulation has a cut. Every round's bound is valid."""
         b = self._builder
         b.budget = budget
@@ -204,7 +222,7 @@ class Model:
         try:
             while True:
                 budget.check()
-                program = b.conic_program(name) if name in _CONIC_SOLVERS else b.program()
+                program = b.conic_program(name) if name in _CONIC_SOLVERS else b.program(whole=not changed)
                 began = time.perf_counter()
                 outcome = solver.solve(program, budget, max(gap * size / program.unit, MARGIN))
                 seconds += time.perf_counter() - began
@@ -230,7 +248,7 @@ def _check_export(choice: Choice, path: PathLike) -> None:
     linear = [name for name, relaxation in RELAXATIONS.items() if relaxation.kind in ("conic", "integer")]
     if choice.name not in linear:
         raise InputError(f"{choice.name} cannot be written as LP or MPS. These can: {', '.join(linear)}.")
-    if Path(path).suffix not in (".lp", ".mps"):
+    if Path(path).suffix not in FORMATS:
         raise InputError(f"Cannot export to {path}: the name must end in .lp or .mps.")
 
 

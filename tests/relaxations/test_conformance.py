@@ -8,8 +8,9 @@ import pytest
 
 import certpca
 from certpca.budget import Budget
-from certpca.certificate import Proof
 from certpca.instance import Problem
+from certpca.ledger import Ledger
+from certpca.options import Limits
 from certpca.primal.solution import Solution
 from certpca.relaxations import BOUNDS, Model, choose
 from certpca.relaxations.choice import RELAXATIONS
@@ -128,7 +129,7 @@ def test_every_feasible_point_satisfies_every_cut(name, builder, encoding):
         point = Solution(support, V @ rotation[:, ::-1], variances[::-1])
         problem = Problem.of(certpca.Instance.from_matrix(A), k, r, include=support[: trial % 2])
         choice = choose(name, builder, options={"encoding": encoding, "N": int(rng.integers(1, 7))})
-        program = Model(Proof(problem), choice, point, Budget())._builder.program()
+        program = Model(Ledger(problem, Limits(), point), choice, Budget())._builder.program()
         assert violation(program) < 1e-9
         assert program.unit * program.c @ program.start + program.offset >= point.value - 1e-9
 

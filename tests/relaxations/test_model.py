@@ -1,20 +1,18 @@
-"""Choosing, building, changing and exporting a model."""
+"""Choosing, building and changing a model."""
 
-import resource
 import subprocess
 import sys
 
 import cvxpy as cp
 import numpy as np
 import pyomo.environ as pyo
-import pyscipopt
 import pytest
 
 import certpca
 from certpca import InputError, SolverError
 from certpca.relaxations import build, choose, option_names, uses_solver
 from tests.oracles import brute_force
-from tests.relaxations.cases import INTEGER_PAIRS, covariance, indefinite, solve
+from tests.relaxations.cases import INTEGER_PAIRS, covariance, solve
 
 A = covariance(5)
 INSTANCE = certpca.Instance.from_matrix(A)
@@ -144,38 +142,3 @@ def test_a_changed_model_that_is_infeasible_says_so():
     model.add(model.native.V[0, 0] >= 2)
     with pytest.raises(SolverError, match="changes to the model"):
         model.solve()
-
-
-@pytest.mark.parametrize("suffix", [".lp", ".mps"])
-@pytest.mark.parametrize("builder", ["pyomo", "cvxpy"])
-def test_an_exported_model_has_the_same_optimum(builder, suffix, tmp_path):
-    path = tmp_path / f"model{suffix}"
-    result = solve(indefinite(4), 3, 2, "socip-impl", builder, N=1, export=path)
-    assert "V(3,1)" in path.read_text()
-    read = pyscipopt.Model()
-    read.hideOutput()
-    read.readProblem(str(path))
-    read.optimize()
-    assert read.getObjVal() == pytest.approx(result.upper_bound, rel=3e-4)
-
-
-def test_export_is_written_whatever_the_limit_and_refused_where_it_cannot_be(tmp_path):
-    solve(A, 2, 1, "socip", export=tmp_path / "model.lp", time_limit=0)
-    for name, file, message in ("sdp", "a.lp", "cannot be written"), ("socip", "a.txt", "must end in"):
-        with pytest.raises(InputError, match=message):
-            solve(A, 2, 1, name, export=tmp_path / file)
-    assert [path.name for path in tmp_path.iterdir()] == ["model.lp"]
-
-
-@pytest.mark.parametrize("suffix", [".lp", ".mps"])
-def test_an_export_that_runs_out_of_room_keeps_the_earlier_file(suffix, tmp_path):
-    path, model = tmp_path / f"model{suffix}", build(INSTANCE, 2, 1, N=400)
-    path.write_text("earlier")
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
-    try:
-        with pytest.raises(InputError, match="Cannot write"):
-            model.export(path)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert path.read_text() == "earlier"

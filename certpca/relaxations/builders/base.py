@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, Protocol
 
 from numpy.typing import ArrayLike
@@ -50,14 +51,20 @@ class Builder(Protocol):
     def add(self, constraint: Any) -> None:
         """Add a constraint written in the layer's own terms."""
 
+    def set_aside(self, names: Iterable[str]) -> None:
+        """Take these constraints out of the native model. Only a `whole` program has them."""
+
     def value(self, name: str) -> Floats:
         """The variable's value: its warm start, or the last solution loaded."""
 
     def snapshot(self) -> Any:
-        """An object that compares equal to a later one only if the native model is the same."""
+        """An object that compares equal to a later one only if the native model is the same.
 
-    def program(self) -> Program:
-        """The native model as it is now."""
+        Raises `InputError` for a change that a program would not follow.
+        """
+
+    def program(self, whole: bool = False) -> Program:
+        """The native model as it is now, and if `whole`, the constraints that were set aside."""
 
     def load(self, x: Floats) -> None:
         """Set the native variables from a solution of the last `program`."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import cvxpy as cp
@@ -13,7 +14,8 @@ from certpca.arrays import Floats
 from certpca.budget import Budget
 from certpca.errors import InputError
 from certpca.relaxations.builders.base import Expression
-from certpca.relaxations.program import ConicProgram, Products, Program, normalised
+from certpca.relaxations.builders.cvxpy_program import Translation
+from certpca.relaxations.program import ConicProgram, Program
 
 
 class CvxpyBuilder:
@@ -24,6 +26,8 @@ class CvxpyBuilder:
         self.variables: dict[str, Expression] = {}
         self.budget = budget
         self._constraints: dict[str, Any] = {}
+        self._aside: list[Any] = []
+        self._first_seen: dict[int, Any] = {}
 
     def variable(
         self, name: str, start: ArrayLike, lower: ArrayLike, upper: ArrayLike, binary: bool = False
@@ -80,7 +84,17 @@ class CvxpyBuilder:
         self.native = cp.Problem(cp.Maximize(objective), self.native.constraints)
 
     def add(self, constraint: Any) -> None:
+        if not isinstance(constraint, cp.Constraint):
+            raise InputError(
+                f"Cannot add a {type(constraint).__name__}. Give a CVXPY constraint such as x <= 1."
+            )
         self.native = cp.Problem(self.native.objective, [*self.native.constraints, constraint])
+
+    def set_aside(self, names: Iterable[str]) -> None:
+        self._aside += [self._constraints[name] for name in names]
+        aside = {constraint.id for constraint in self._aside}
+        kept = [constraint for constraint in self.native.constraints if constraint.id not in aside]
+        self.native = cp.Problem(self.native.objective, kept)
 
     def value(self, name: str) -> Floats:
         return self.variables[name].value
@@ -89,87 +103,44 @@ class CvxpyBuilder:
         return self._constraints[name].dual_value
 
     def snapshot(self) -> Any:
+        # CVXPY keeps a variable's bounds in two places, and caches what follows from them in expressions.
+        for x in self.native.variables():
+            now = _declared(x)
+            if x.bounds is not x.attributes["bounds"] or self._first_seen.setdefault(x.id, now) != now:
+                raise InputError(
+                    f"The bounds or attributes of the variable {x.name()} were changed in place, which CVXPY "
+                    "does not follow. Build the model again, and add a constraint."
+                )
         return self.native  # a Problem cannot be changed, only replaced
 
     def conic_program(self, solver: str) -> ConicProgram:
-        objective = self.native.objective
-        if not (isinstance(objective, cp.Maximize) and objective.expr.is_affine()):
-            raise InputError("The model must have one objective, linear and to be maximised.")
-        self.budget.check()
-        try:
-            data, self._chain, self._inverse = self.native.get_problem_data(solver.upper(), solver_opts={})
-        except (cp.error.DCPError, cp.error.SolverError) as error:
-            raise InputError(f"CVXPY cannot give the model to this solver: {error}") from error
-        self._data = data
-        c, unit = normalised(-data["c"])  # CVXPY minimises, and holds the constant apart
-        return ConicProgram(c, unit, -float(self._inverse[-1]["offset"]), data["A"], data["b"], data["dims"])
+        return self._translate(solver, []).conic_program(self.variables)
 
     def load_conic(self, answer: Any) -> None:
-        self.native.unpack(self._chain.invert(answer, self._inverse))
+        self.native.unpack(self._translation.solution(answer))
 
-    def program(self) -> Program:
-        """Each entry of a cone that is not a multiple of one variable gets a variable, u = b - Ax."""
-        conic = self.conic_program("scip")  # CVXPY's form for SCIP keeps bounds and integers apart
-        data, dims, size = self._data, conic.dims, len(conic.c)
-        lower, upper = (
-            np.full(size, default) if data[key] is None else data[key].copy()
-            for key, default in (("lower_bounds", -np.inf), ("upper_bounds", np.inf))
-        )
-        binary = list(data["bool_vars_idx"])
-        lower[binary], upper[binary] = np.maximum(lower[binary], 0), np.minimum(upper[binary], 1)
-
-        A, linear = sparse.csr_array(conic.A), dims.zero + dims.nonneg
-        A.eliminate_zeros()
-        entries, b = A[linear:], conic.b[linear:]
-        heads = np.cumsum([0, *dims.soc])
-        head = np.isin(np.arange(len(b)), heads)
-        count, first = np.diff(entries.indptr), entries.indptr[:-1]
-        column, factor = np.append(entries.indices, 0)[first], -np.append(entries.data, 0)[first]
-        constant = head & (count == 0) & (b >= 0)
-        plain = (count == 1) & (b == 0) & (~head | ((factor > 0) & (lower[column] >= 0)))
-        new = np.flatnonzero(~(plain | constant))
-        column[new], factor[new] = size + np.arange(len(new)), 1
-        weights = np.where(head, -1, 1) * factor**2
-
-        products = {}
-        for cone, (top, end) in enumerate(zip(heads[:-1] + constant[head], heads[1:], strict=True)):
-            products[linear + len(new) + cone] = Products(column[top:end], column[top:end], weights[top:end])
-        matrix = sparse.block_array(
-            [[A[:linear], None], [entries[new], sparse.eye_array(len(new))]], format="csr"
-        )
-        matrix.resize(matrix.shape[0] + len(products), matrix.shape[1])
-        free = np.full(len(new), np.inf)
-        return Program(
-            c=np.pad(conic.c, (0, len(new))),
-            unit=conic.unit,
-            offset=conic.offset,
-            A=matrix,
-            row_lower=np.r_[conic.b[: dims.zero], [-np.inf] * dims.nonneg, b[new], [-np.inf] * len(products)],
-            row_upper=np.r_[conic.b[:linear], b[new], (constant * b**2)[head]],
-            products=products,
-            sos2=[],
-            lower=np.r_[lower, np.where(head[new], 0, -free)],
-            upper=np.r_[upper, free],
-            integer=np.isin(np.arange(size + len(new)), [*binary, *data["int_vars_idx"]]),
-            start=np.r_[data["init_value"], b[new] - entries[new] @ data["init_value"]],
-            names=self._names() + [f"cone_entry[{j}]" for j in range(len(new))],
-            row_names=[f"row[{i}]" for i in range(matrix.shape[0])],
-        )
+    def program(self, whole: bool = False) -> Program:
+        names = {constraint.id: name for name, constraint in self._constraints.items()}
+        added = (constraint for constraint in self.native.constraints if constraint.id not in names)
+        names |= {constraint.id: constraint.label or f"added_{i}" for i, constraint in enumerate(added, 1)}
+        return self._translate("scip", self._aside if whole else []).program(names)
 
     def load(self, x: Floats) -> None:
-        answer = {"status": cp.OPTIMAL_INACCURATE, "primal": x[: len(self._data["c"])], "value": np.nan}
-        self.load_conic(answer | {"solve_time": None, "num_iters": None})
+        self.native.unpack(self._translation.solution_at(x))
 
-    def _names(self) -> list[str]:
-        layout, names = self._data["param_prob"], [""] * len(self._data["c"])
-        for x in layout.variables:
-            first = layout.var_id_to_col[x.id]
-            indices = (",".join(map(str, index[::-1])) for index in np.ndindex(x.shape[::-1]))
-            names[first : first + x.size] = (
-                f"{x.name()}[{index}]" if index else x.name() for index in indices
-            )
-        return names
+    def _translate(self, solver: str, extra: list[Any]) -> Translation:
+        self.budget.check()
+        problem = cp.Problem(self.native.objective, [*self.native.constraints, *extra])
+        self._translation = Translation(problem, solver)
+        return self._translation
 
     def _constrain(self, name: str, constraint: Any) -> None:
         self._constraints[name] = constraint
         self.add(constraint)
+
+
+def _declared(x: Any) -> Any:
+    """A copy of a variable's bounds and other attributes. A parameter in a bound may change its value."""
+    sides = (side.toarray() if sparse.issparse(side) else side for side in x.bounds or ())
+    bounds = [id(side) if isinstance(side, cp.Expression) else np.asarray(side).tobytes() for side in sides]
+    return bounds, repr(x.attributes | {"bounds": None})

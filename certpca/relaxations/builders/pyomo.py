@@ -9,15 +9,15 @@ import numpy as np
 import pyomo.core as pyo
 from numpy.typing import ArrayLike
 from pyomo.common.gc_manager import PauseGC
+from pyomo.common.modeling import unique_component_name
 from pyomo.core.expr import LinearExpression, MonomialTermExpression
-from pyomo.repn import generate_standard_repn
-from scipy.sparse import csr_array
 
 from certpca.arrays import Floats
 from certpca.budget import Budget
 from certpca.errors import InputError
 from certpca.relaxations.builders.base import Expression
-from certpca.relaxations.program import Products, Program, normalised
+from certpca.relaxations.builders.pyomo_program import active, check_components, translate, variable_range
+from certpca.relaxations.program import Program
 
 
 class PyomoBuilder:
@@ -25,10 +25,12 @@ class PyomoBuilder:
 
     def __init__(self, name: str, budget: Budget) -> None:
         self.native = pyo.ConcreteModel(name)
-        self.native.added = pyo.ConstraintList()
         self.variables: dict[str, Expression] = {}
         self.budget = budget
         self._columns: list[Any] = []
+        self._own: dict[str, Any] = {}
+        self._aside: list[Any] = []
+        self._attach("added", pyo.ConstraintList())
 
     def variable(
         self, name: str, start: ArrayLike, lower: ArrayLike, upper: ArrayLike, binary: bool = False
@@ -36,7 +38,7 @@ class PyomoBuilder:
         self.budget.check()
         shape = np.shape(start)
         component = pyo.Var(*map(range, shape), domain=pyo.Binary if binary else pyo.Reals)
-        self.native.add_component(name, component)
+        self._attach(name, component)
         numbers = (np.broadcast_to(x, shape).ravel().tolist() for x in (start, lower, upper))
         for entry, value, low, high in zip(component.values(), *numbers, strict=True):
             entry.bounds = low, high
@@ -74,89 +76,68 @@ class PyomoBuilder:
 
     def sos2(self, name: str, X: Expression) -> None:
         sets = pyo.SOSConstraint(range(len(X)), rule=lambda _, i: list(X[i]), sos=2)
-        self.native.add_component(name, sets)
+        self._attach(name, sets)
 
     def maximize(self, objective: Expression) -> None:
         self.native.objective = pyo.Objective(expr=objective, sense=pyo.maximize)
 
     def add(self, constraint: Any) -> None:
-        self.native.added.add(constraint)
+        self._check_own()
+        try:
+            self.native.added.add(constraint)
+        except (AttributeError, TypeError, ValueError) as error:
+            raise InputError(
+                f"Cannot add a {type(constraint).__name__}. Give a relation such as x <= 1, or assign a "
+                f"component to the native model. {error}"
+            ) from error
+
+    def set_aside(self, names: Iterable[str]) -> None:
+        for name in names:
+            self._own[name].deactivate()
+            self._aside += self._own[name].values()
 
     def value(self, name: str) -> Floats:
         return _values(self.variables[name])
 
     def snapshot(self) -> Any:
+        model = self.native
+        self._check_own()
+        check_components(model)
         # Expressions overload ==, so they are compared by identity, and kept alive inside the wrapper.
-        expressions = [_Same(item.expr) for item in self._active(pyo.Constraint, pyo.Objective)]
-        sets = [_Same(item) for item in self._active(pyo.SOSConstraint)]
-        domains = [(x.bounds, x.is_integer(), x.fixed) for x in self._active(pyo.Var)]
-        return expressions, sets, domains
+        expressions = [_Same(item.expr) for item in active(model, pyo.Constraint, pyo.Objective)]
+        sets = [[(_Same(x), at) for x, at in item.get_items()] for item in active(model, pyo.SOSConstraint)]
+        domains = [(variable_range(x), x.is_integer(), x.fixed) for x in active(model, pyo.Var)]
+        aside = [_Same(item.expr) for item in self._aside if item.model() is model]
+        return expressions, sets, domains, aside
 
-    def program(self) -> Program:
-        self._columns = columns = self._active(pyo.Var)
-        position = {id(x): j for j, x in enumerate(columns)}
-
-        def places(variables: Iterable[Any]) -> Any:
-            return np.array([position[id(x)] for x in variables], np.int32)
-
-        constraints = self._active(pyo.Constraint)
-        indices, data, limits, products = [], [], [], {}
-        with PauseGC():
-            for i, constraint in enumerate(constraints):
-                self.budget.check()
-                low, body, high = constraint.to_bounded_expression(evaluate_bounds=True)
-                terms = generate_standard_repn(body)
-                if terms.nonlinear_expr is not None:
-                    raise InputError(f"The constraint {constraint.name} must be linear or quadratic.")
-                indices.append(places(terms.linear_vars))
-                data.append(np.array(terms.linear_coefs, float))
-                limits.append(np.subtract(_interval(low, high), terms.constant))
-                if terms.quadratic_vars:
-                    left, right = map(places, zip(*terms.quadratic_vars, strict=True))
-                    products[i] = Products(left, right, np.array(terms.quadratic_coefs, float))
-        starts = np.cumsum([0, *map(len, data)])
-
-        objectives = self._active(pyo.Objective)
-        terms = generate_standard_repn(objectives[0].expr) if len(objectives) == 1 else None
-        if terms is None or not terms.is_linear() or objectives[0].sense != pyo.maximize:
-            raise InputError("The model must have one objective, linear and to be maximised.")
-        c = np.zeros(len(columns))
-        c[places(terms.linear_vars)] = terms.linear_coefs
-
-        sets = self._active(pyo.SOSConstraint)
-        if any(item.level != 2 for item in sets):
-            raise InputError("Special ordered sets must be of type 2. Write one of type 1 in binaries.")
-        box = np.array([(x.value, x.value) if x.fixed else _interval(*x.bounds) for x in columns], float)
-        scaled, unit = normalised(c)
-        return Program(
-            c=scaled,
-            unit=unit,
-            offset=float(terms.constant),
-            A=csr_array((np.concatenate(data), np.concatenate(indices), starts), (len(data), len(c))),
-            row_lower=np.array(limits)[:, 0],
-            row_upper=np.array(limits)[:, 1],
-            products=products,
-            sos2=[places(x for x, _ in sorted(item.get_items(), key=lambda pair: pair[1])) for item in sets],
-            lower=box[:, 0],
-            upper=box[:, 1],
-            integer=np.array([x.is_integer() for x in columns]),
-            start=np.array([x.value for x in columns], float),
-            names=[x.name for x in columns],
-            row_names=[constraint.name for constraint in constraints],
-        )
+    def program(self, whole: bool = False) -> Program:
+        program, self._columns = translate(self.native, self._aside if whole else (), self.budget)
+        return program
 
     def load(self, x: Floats) -> None:
         for variable, value in zip(self._columns, x.tolist(), strict=True):
             if not variable.fixed:
                 variable.set_value(value, skip_validation=True)
 
-    def _active(self, *kinds: Any) -> list[Any]:
-        return list(self.native.component_data_objects(kinds, active=True))
+    def _attach(self, name: str, component: Any) -> None:
+        name = unique_component_name(self.native, name)  # a user may have taken the name of a later cut
+        self.native.add_component(name, component)
+        self._own[name] = component
+
+    def _check_own(self) -> None:
+        """Pyomo lets an assignment replace a component, and only logs a warning."""
+        for name, ours in self._own.items():
+            found = self.native.component(name)
+            if found is not ours and (found is not None or ours.ctype is pyo.Var):
+                raise InputError(
+                    f"The model's own component {name!r} was {'deleted' if found is None else 'replaced'}. "
+                    "Build the model again, and give yours another name."
+                )
 
     def _constrain(self, name: str, relations: Iterable[Any]) -> None:
         self.budget.check()
         listed = list(relations)
-        self.native.add_component(name, pyo.Constraint(range(len(listed)), rule=lambda _, i: listed[i]))
+        self._attach(name, pyo.Constraint(range(len(listed)), rule=lambda _, i: listed[i]))
 
     def _as_variables(self, name: str, X: Expression) -> Expression:
         """X, through new variables if need be: solvers see that a sum of squared variables is convex."""
@@ -184,7 +165,3 @@ def _entries(left: Expression, right: Expression) -> Iterable[tuple[Any, Any]]:
 
 def _values(X: Expression) -> Floats:
     return np.vectorize(pyo.value, otypes=[float])(X)
-
-
-def _interval(low: float | None, high: float | None) -> tuple[float, float]:
-    return -np.inf if low is None else low, np.inf if high is None else high

@@ -11,16 +11,19 @@ from certpca.arrays import Floats, largest
 from certpca.ledger import Ledger
 from certpca.primal.solution import Solution
 
-MARGIN = 1e-6  # solvers' feasibility tolerance, which is added to their bounds
-
 
 class Formulation(ABC):
-    """A relaxation of the ledger's problem. Its rows are the root's features: forced ones, then free ones."""
+    """A relaxation of the ledger's problem. Its rows are the root's features: forced ones, then free ones.
+
+    A user may add constraints, so the model must hold every orthonormal V with at most k nonzero rows, and
+    not just an optimal one. A constraint that does not is named in `symmetry_cuts`.
+    """
 
     def __init__(self, ledger: Ledger) -> None:
         self.ledger, self.k, self.r = ledger, ledger.problem.k, ledger.problem.r
         self.features, self.forced = ledger.judge.root.features, len(ledger.judge.root.forced)
         self.d = len(self.features)
+        self.symmetry_cuts: list[str] = []
 
     def matrix(self) -> Floats:
         return self.ledger.problem.instance.block(self.features, self.features)

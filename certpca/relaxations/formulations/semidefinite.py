@@ -68,10 +68,11 @@ class ProjectorSdp(_Semidefinite):
         d, forced = self.d, self.forced
         P, z = self._projector(b), b.free("z", (d,))
         b.semidefinite("P_below_z", b.diagonal_matrix(z) - P)
-        b.equal("size", z.sum(), self.k)
+        b.at_most("size", z.sum(), self.k)
         b.at_most("z_at_most_1", z, 1)
-        if forced:
-            b.equal("forced", z[:forced], 1)
+        # If only k features are allowed, the root forces them all, which a changed model must not.
+        if len(included := np.flatnonzero(np.isin(self.features, self.ledger.problem.include))):
+            b.equal("forced", z[included], 1)
         if d == 1:
             return
         rows, columns = self._pairs()

@@ -15,8 +15,9 @@ from certpca.arrays import Floats
 from certpca.ledger import Ledger
 from certpca.primal.solution import Solution
 from certpca.relaxations.builders.base import Builder, Expression
-from certpca.relaxations.formulations.base import MARGIN, Formulation, best_sum
+from certpca.relaxations.formulations.base import Formulation, best_sum
 from certpca.relaxations.formulations.piecewise import approximate_squares
+from certpca.relaxations.program import MARGIN
 
 _MAX_IMAGES = 24  # of one cut of `Sdcip`: all of them up to r = 3
 
@@ -159,5 +160,7 @@ class SocipImpl(Socip):
         if "order" not in self.without:
             for i in range(r - 1):
                 b.squares_at_most(f"order_{i}", self.lam, g[:, i + 1], self.gain @ xi[:, i] + self.phi)
+                self.symmetry_cuts.append(f"order_{i}")
         if "sign" not in self.without:
             b.at_most("sign", 0, V.sum(axis=0))
+            self.symmetry_cuts.append("sign")

@@ -10,11 +10,11 @@ from scipy import sparse
 
 from certpca.arrays import Floats
 from certpca.budget import Budget
-from certpca.relaxations.program import Program
+from certpca.errors import InputError
+from certpca.relaxations.program import DROPPED, Program
 from certpca.relaxations.solvers.base import SolverOutcome, failure, watched
 from certpca.relaxations.solvers.tangents import Tangents
 
-_DROPPED = 1e-9  # HiGHS reads a coefficient up to this size as 0
 _VIOLATION = 1e-6  # the MIP feasibility tolerance: a tangent that is violated by less would change nothing
 _ROOT_SHARE = 0.5  # of the time, the most that the continuous relaxation may take
 _LIMITS = ("kTimeLimit", "kInterrupt")
@@ -26,6 +26,8 @@ def version() -> str:
 
 def solve(program: Program, budget: Budget, tolerance: float) -> SolverOutcome:
     """Refine the continuous relaxation, then in turn solve the MILP and refine with its integers fixed."""
+    if program.sos2:
+        raise InputError("HiGHS has no SOS-II. Write the model's sets in binaries, or use scip or gurobi.")
     master = _Master(program, budget, tolerance)
     if not program.integer.any():
         point = master.refine(budget, bounds=True)
@@ -76,7 +78,8 @@ class _Master:
         highs, linear = self.highs, self.linear
         whole = np.flatnonzero(linear.integer)
         best = None
-        values = linear.start[whole]
+        # A change to the model may have left the warm start fractional, or outside its bounds.
+        values = np.clip(linear.start.round(), np.ceil(linear.lower), np.floor(linear.upper))[whole]
         while True:
             if not np.isnan(values).any():
                 self._set_integers(whole, values, values, integral=False)
@@ -141,7 +144,7 @@ class _Master:
     def _add(self, rows: sparse.csr_array, lower: Any, upper: Any) -> None:
         """Add rows, each widened by the most that its dropped coefficients could contribute."""
         small = rows.copy()
-        small.data = np.where(np.abs(rows.data) <= _DROPPED, np.abs(rows.data), 0)
+        small.data = np.where(np.abs(rows.data) <= DROPPED, np.abs(rows.data), 0)
         small.eliminate_zeros()
         room = small @ np.maximum(-self.linear.lower, self.linear.upper)
         added = self.highs.addRows(

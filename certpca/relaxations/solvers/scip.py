@@ -1,9 +1,7 @@
-"""SCIP, through PySCIPOpt. It also writes the LP and MPS files."""
+"""SCIP, through PySCIPOpt."""
 
 from __future__ import annotations
 
-import re
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -53,26 +51,17 @@ def solve(program: Program, budget: Budget, tolerance: float) -> SolverOutcome:
     )
 
 
-def write(program: Program, path: Path) -> None:
-    """Write the program, with its objective in the units of A, in the format of the path's suffix."""
-    model, _ = _model(program, Budget(), program.unit)
-    model.addObjoffset(program.offset)
-    model.writeProblem(str(path), verbose=False)
-    with path.open("rb") as file:  # SCIP takes no notice of a write that fails
-        file.seek(max(0, path.stat().st_size - 16))
-        if not file.read().rstrip().endswith((b"\nEnd", b"\nENDATA")):
-            raise OSError("the file was cut short; the disk may be full")
-
-
-def _model(program: Program, budget: Budget, unit: float = 1.0) -> tuple[Any, list[Any]]:
+def _model(program: Program, budget: Budget) -> tuple[Any, list[Any]]:
     model = pyscipopt.Model("certpca")
     model.hideOutput()
-    columns = zip(program.names, program.integer, program.lower, program.upper, unit * program.c, strict=True)
-    x = [model.addVar(_label(name), "I" if whole else "C", *numbers) for name, whole, *numbers in columns]
+    columns = zip(program.names, program.integer, program.lower, program.upper, program.c, strict=True)
+    x = [model.addVar(name, "I" if whole else "C", *numbers) for name, whole, *numbers in columns]
     model.setMaximize()
     terms = np.fromiter(map(Term, x), object)
     for i, name in enumerate(program.row_names):
         budget.check()
+        if program.row_lower[i] == -np.inf and program.row_upper[i] == np.inf:
+            continue  # PySCIPOpt takes no row without a side
         places, coefficients = program.row(i)
         row = dict(zip(terms[places], coefficients.tolist(), strict=True))
         if products := program.products.get(i):
@@ -80,12 +69,7 @@ def _model(program: Program, budget: Budget, unit: float = 1.0) -> tuple[Any, li
                 term = terms[left] * terms[right]
                 row[term] = row.get(term, 0.0) + weight
         sides = (side if np.isfinite(side) else None for side in (program.row_lower[i], program.row_upper[i]))
-        model.addCons(ExprCons(Expr(row), *sides), _label(name))
+        model.addCons(ExprCons(Expr(row), *sides), name)
     for i, members in enumerate(program.sos2):
         model.addConsSOS2([x[j] for j in members], list(range(1, len(members) + 1)), f"sos2({i})")
     return model, x
-
-
-def _label(name: str) -> str:
-    """The name in the characters that LP files allow."""
-    return re.sub(r"[^\w(),.]", "_", name.replace("[", "(").replace("]", ")"), flags=re.ASCII)
