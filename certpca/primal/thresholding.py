@@ -18,6 +18,7 @@ from certpca.primal.scores import power_scores
 from certpca.primal.solution import Solution, fit, in_span, with_stable_signs
 
 _ROUNDING = 1e-12  # a relative size below this is taken for zero
+_SETTLED = 1e-6  # a step that turns the loadings by less changes the value by about its square
 
 
 def diagonal_thresholding(problem: Problem) -> Solution:
@@ -82,24 +83,49 @@ def tpm(
 ) -> Solution:
     """Algorithm 3: from column thresholding on `s` features, repeat u <- normalise(k largest of A u).
 
-    That follows the eigenvalue of largest size, which may be negative. So when a step would lower the
-    value, A is shifted until it is semidefinite on the two supports, where no step can. For r > 1, the
-    rows of AV are ranked by `power_scores` and the kept ones are made orthonormal.
+    On an indefinite A the value may dip on the way to the spike, or the vector may settle on a negative
+    eigenvalue. So the best iterate is kept, and polished unless the steps ran out while it was still rising.
+    For r > 1, the rows of AV are ranked by `power_scores` and the kept ones are made orthonormal.
     """
-    instance, k = problem.instance, problem.k
-    s = k if s is None else checked("s", s)
-    low, high = max(problem.r, len(problem.include)), instance.d - len(problem.exclude)
+    s, steps = problem.k if s is None else checked("s", s), checked("steps", steps)
+    low, high = max(problem.r, len(problem.include)), problem.instance.d - len(problem.exclude)
     if not low <= s <= high:
         raise InputError(f"The option s = {s} is out of range: use {low} to {high}.")
-    current, shift = column_thresholding(replace(problem, k=s)), 0.0
-    for _ in range(checked("steps", steps)):
-        feasible = len(current.support) == k
-        if feasible and budget is not None and budget.expired:
+    budget = budget or Budget()
+    previous = current = best = column_thresholding(replace(problem, k=s))
+    for _ in range(steps):
+        feasible = len(best.support) == problem.k
+        if feasible and budget.expired:
+            break
+        trial = _power_step(problem, current, 0.0)
+        if not feasible or trial.value >= best.value:
+            best = trial
+        settled = _coincide(trial, current)
+        if settled and _coincide(trial, best) and best.explained_variance[-1] >= 0:
+            return best  # a shift would not move it
+        # Between a positive and a negative eigenvalue, the vector may settle into a cycle of two.
+        if settled or _coincide(trial, previous):
+            return _polished(problem, best, steps, budget)
+        previous, current = current, trial
+    return best if best is current else _polished(problem, best, steps, budget)
+
+
+def _coincide(one: Solution, other: Solution) -> bool:
+    """Whether the two have the same support, and loadings with the same span."""
+    U, V = one.loadings, other.loadings
+    return np.array_equal(one.support, other.support) and bool(np.linalg.norm(U - V @ (V.T @ U)) <= _SETTLED)
+
+
+def _polished(problem: Problem, current: Solution, steps: int, budget: Budget) -> Solution:
+    """Steps that raise the value. If one would lower it, A is shifted to be semidefinite on both supports."""
+    shift = 0.0
+    for _ in range(steps):
+        if budget.expired:
             break
         shift = max(shift, -2 * current.explained_variance[-1])
         trial = _power_step(problem, current, shift)
         rise, rounding = trial.value - current.value, _ROUNDING * np.abs(current.explained_variance).sum()
-        if rise > rounding or not feasible:
+        if rise > rounding:
             current = trial
         elif rise < -rounding and (needed := _least_shift(problem, current.support, trial.support)) > shift:
             shift = needed
@@ -111,7 +137,7 @@ def tpm(
 def _power_step(problem: Problem, current: Solution, shift: float) -> Solution:
     Z = product(problem.instance, current.support, current.loadings)
     Z[current.support] += shift * current.loadings
-    support = threshold(problem, power_scores(current.explained_variance + shift, Z.T))
+    support = threshold(problem, power_scores(np.abs(current.explained_variance + shift), Z.T))
     return in_span(problem.instance, support, Z[support])
 
 

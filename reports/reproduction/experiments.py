@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
+from statistics import median_low
 from typing import Any
 
 import numpy as np
@@ -115,22 +116,30 @@ def dimension(quick: bool) -> Iterator[Row]:
         yield from _compare(d, 15, 100, count, 10 if quick else TRIALS)
 
 
+def _peak_trial(d: int, seed: int) -> Iterator[tuple[Row, Row]]:
+    """Each method's measures on one instance, and its estimate."""
+    instance = generators.three_peak(d, 100, seed)
+    assert instance.truth is not None
+    u = instance.truth[:, 0]
+    instance.dense()
+    for name, method in COMPARED.items():
+        solution = method(Problem(instance, int(np.count_nonzero(u))))
+        row = {"method": name, "seed": seed, "d": d, "k": len(solution.support)}
+        v = solution.loadings[:, 0] * np.copysign(1, u[solution.support] @ solution.loadings[:, 0])
+        support, loadings = " ".join(map(str, solution.support)), " ".join(f"{entry:.4f}" for entry in v)
+        yield row | primal.recovery(instance.truth, solution), {"support": support, "loadings": loadings}
+
+
 def peaks(quick: bool) -> Iterator[Row]:
-    """Figure 6: the methods on three-peak instances, with k the size of the spike's support."""
-    for seed in range(1 if quick else 5):
-        instance = generators.three_peak(400 if quick else 5000, 100, seed)
-        assert instance.truth is not None
-        u = instance.truth[:, 0]
-        instance.dense()
-        for name, method in COMPARED.items():
-            solution = method(Problem(instance, int(np.count_nonzero(u))))
-            row = {"method": name, "seed": seed, "d": instance.d, "k": len(solution.support)}
-            row |= primal.recovery(instance.truth, solution)
-            if seed == 0:  # the one that is drawn
-                v = solution.loadings[:, 0] * np.copysign(1, u[solution.support] @ solution.loadings[:, 0])
-                row["support"] = " ".join(map(str, solution.support))
-                row["loadings"] = " ".join(f"{entry:.4f}" for entry in v)
-            yield row
+    """Figure 6: the methods on three-peak instances, with k the size of the spike's support.
+
+    The estimates are kept for the instance that is drawn, where TPM has its lower median error.
+    """
+    d, seeds = (400, 1) if quick else (5000, 14)
+    trials = [trial for seed in range(seeds) for trial in _peak_trial(d, seed)]
+    _, drawn = median_low((row["distance"], row["seed"]) for row, _ in trials if row["method"] == "TPM")
+    for row, estimate in trials:
+        yield row | (estimate if row["seed"] == drawn else dict.fromkeys(estimate, ""))
 
 
 def table7(quick: bool) -> Iterator[Row]:

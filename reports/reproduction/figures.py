@@ -56,7 +56,7 @@ def _comparison_figure(number: int, *panels: tuple[list[Row], str, str]) -> Figu
 
 
 def _peak_figure(rows: list[Row]) -> Figure:
-    shown = {row["method"]: row for row in rows if row["seed"] == 0}
+    shown = {row["method"]: row for row in rows if row["support"]}
     d, k = int(shown["DT"]["d"]), int(shown["DT"]["k"])
     title = f"Figure 6: the three-peak spike (black) and its estimates (red), d = {d:,}, k = {k:,}"
     figure, panels = _figure(title, 2, sharex=True, sharey=True)

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from reports.reproduction import published
 from reports.reproduction.experiments import COMPARED, Row
 
+_RECOVERED = 1  # the error of an estimate at 60 degrees to the spike; an unrelated one has about 1.41
+
 
 def _table(title: str, header: str, rows: Iterable[Iterable[str]]) -> str:
     lines = [header, " | ".join("---" for _ in header.split("|")), *(" | ".join(row) for row in rows)]
@@ -40,7 +42,8 @@ def _thresholding_rows(rows: list[Row], number: int) -> Iterator[list[str]]:
 def _peak_rows(rows: list[Row]) -> Iterator[list[str]]:
     for name in COMPARED:
         own = [row for row in rows if row["method"] == name]
-        yield [name, *(", ".join(f"{row[key]:.2f}" for row in own) for key in ("distance", "f_score"))]
+        found = f"{sum(row['distance'] < _RECOVERED for row in own)} of {len(own)}"
+        yield [name, found, *(", ".join(f"{row[key]:.2f}" for row in own) for key in ("distance", "f_score"))]
 
 
 def _block_rows(rows: list[Row], size: float) -> Iterator[list[str]]:
@@ -73,7 +76,8 @@ def page(results: dict[str, list[Row]]) -> str:
         parts.append(_table(f"Column thresholding, Table {number}", header, rows))
     if "peaks" in results:
         title = "Column thresholding, Figure 6, on each instance drawn"
-        parts.append(_table(title, "Method | Error | F-score", _peak_rows(results["peaks"])))
+        header = f"Method | Error below {_RECOVERED} | Error | F-score"
+        parts.append(_table(title, header, _peak_rows(results["peaks"])))
     header = "k, r | Local search | Baseline-1 | SOCIP-impl | Gap | Default | Bound | Gap | Seconds"
     for size in sorted({row["block_size"] for row in results.get("table7", [])}):
         title = f"Wang and Dey, Table 7, with blocks of {size:.0f}"

@@ -70,6 +70,22 @@ def test_tpm_is_not_drawn_to_a_large_negative_eigenvalue():
     assert primal.tpm(problem, s=3).value == pytest.approx(1, abs=1e-6)
 
 
+def test_tpm_goes_through_dips_and_reaches_the_best_iterate_of_algorithm_3():
+    escapes = 0
+    for seed in range(14):
+        problem = Problem.of(generators.three_peak(400, 32, seed), 92)
+        Y, start = problem.instance.dense(), primal.column_thresholding(problem)
+        T, u, values = start.support, start.loadings[:, 0], [start.value]
+        for _ in range(200):
+            z = Y[:, T] @ u
+            T = top(np.abs(z), problem.k)
+            u = z[T] / np.linalg.norm(z[T])
+            values.append(u @ Y[np.ix_(T, T)] @ u)
+        assert primal.tpm(problem, steps=200).value >= max(values) - 1e-6
+        escapes += (np.diff(values[: np.argmax(values) + 1]) < -1e-3).any()
+    assert escapes >= 3
+
+
 def test_tpm_never_ends_below_its_start():
     for problem, A in small_problems(180, seed=1):
         assert primal.tpm(problem).value >= primal.column_thresholding(problem).value - tolerance(A)
@@ -105,7 +121,7 @@ def test_covariance_thresholding_follows_its_statement(mode):
         ("diagonal-thresholding", 0),
         ("column-thresholding", 1),
         ("column-thresholding-normalized", 1),
-        ("tpm", 16),
+        ("tpm", 31),
     ],
 )
 def test_thresholding_reads_only_what_it_needs(kind, name, columns, monkeypatch):
