@@ -32,6 +32,7 @@ class Budget:
     threads: int = field(default_factory=available_cores)
     started: float = field(default_factory=time.perf_counter)
     interrupt: threading.Event = field(default_factory=threading.Event)
+    whole: Budget | None = None  # the one that this is a part of
 
     @property
     def elapsed(self) -> float:
@@ -55,7 +56,11 @@ class Budget:
 
     def part(self, seconds: float) -> Budget:
         """A budget that ends after `seconds` from now, or with this one."""
-        return replace(self, seconds=min(self.seconds, self.elapsed + seconds))
+        return replace(self, seconds=min(self.seconds, self.elapsed + seconds), whole=self.whole or self)
+
+    def with_grace(self, seconds: float) -> Budget:
+        """A budget that outlasts this one, or Ctrl-C, by `seconds`, to secure work that is already done."""
+        return replace(self, seconds=self.elapsed + self.remaining + seconds, interrupt=threading.Event())
 
     def map(
         self, work: Callable[[Part], Answer], parts: Iterable[Part], threaded: bool = True

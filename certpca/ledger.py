@@ -33,6 +33,7 @@ class Ledger:
         self.problem, self.limits, self.judge = problem, limits, Judge.of(problem, SOLVING)
         self.best = Incumbent.of(problem, limits.gap, solution)
         self.history: list[Progress] = []
+        self._origins: dict[Node, Link] | None = {}
         self._proof, self._progress = Proof(self.judge, record), progress
 
     @property
@@ -53,6 +54,16 @@ class Ledger:
     def apply(self, *links: Link) -> None:
         for link in links:
             self._proof.apply(link)
+            if self._origins is not None:
+                before = self._origins.pop(link.node, link)
+                self._origins |= dict.fromkeys(
+                    link.children, link if isinstance(link.step, Bounding) else before
+                )
+
+    def take_origins(self) -> dict[Node, Link]:
+        """For each open node, the last link that bounded it, to go on from. None is kept afterwards."""
+        origins, self._origins = self._origins or {}, None
+        return origins
 
     def tighten(self, step: Bounding) -> None:
         """Lower the bound of a proof that has one node."""

@@ -31,8 +31,9 @@ class _Settings:
     rounds: int = 3  # of exchanging clusters, while that gains
     others: int = 8  # clusters tried in place of each one
     pool: int = 1500  # features held densely, unless one support needs more
-    improved: int = 4  # and from there to swaps with all features
     swapped: int = 16  # supports that go on from TPM to swaps
+    improved: int = 4  # and from there to swaps with all features
+    improved_entries: int = 90_000  # fewer where their k x k blocks would pass this size
 
 
 _SETTINGS = _Settings()
@@ -143,6 +144,7 @@ def _best(problem: Problem, supports: list[Indices], budget: Budget) -> Solution
         chosen = chosen[::2]
     pool = Pool(problem, np.unique(chosen))
     starts = pool.positions(np.hstack([np.tile(problem.forced, (len(chosen), 1)), chosen]))
-    batch = climb(pool, pool.fit(starts), _SETTINGS.swapped, budget).best(pool.r, _SETTINGS.improved)
+    improved = int(np.clip(_SETTINGS.improved_entries // problem.k**2, 1, _SETTINGS.improved))
+    batch = climb(pool, pool.fit(starts), _SETTINGS.swapped, budget).best(pool.r, improved)
     found = (improve(problem, pool.features[support], budget) for support in batch.supports)
     return max(found, key=lambda solution: solution.value)

@@ -24,6 +24,7 @@ class _Settings:
     entries: int = 60_000_000  # but then no more entries than this, about half a second's worth
     starts: int = 24  # supports in a batch
     batch_entries: int = 400_000  # fewer where their k x k blocks would pass this size
+    share: float = 0.25  # of the time, that clusters may take, since a bound must follow
     regrown: int = 4  # further rounds on the pool of clusters, at r > 1: cheap beside reading A for it
     swapped: int = 4  # of a batch, the best few go on from TPM to swaps, which cost more
 
@@ -44,13 +45,14 @@ def portfolio(problem: Problem, budget: Budget, seed: int = 0, effort: int = 1) 
         return fit(problem.instance, support, problem.r)
     size = max(_SETTINGS.pool, 3 * places // 2)
     whole = Pool(problem, problem.free) if len(problem.free) <= size else None
-    flat = None if whole else clustered(problem, size, budget)
+    share = budget.part(_SETTINGS.share * budget.remaining)
+    flat = None if whole else clustered(problem, size, share)
     if flat:
         solution, pool = flat[0], Pool(problem, flat[1])
         best = pool.positions(solution.support)
         for turn in range(1 + _SETTINGS.regrown * (problem.r > 1)):
-            best = _round(pool, best, turn == 0, rng, budget)
-        solution = improve(problem, pool.features[best], budget)
+            best = _round(pool, best, turn == 0, rng, share)
+        solution = improve(problem, pool.features[best], share)
         support = solution.support
     for turn in range(bool(flat), effort):
         pool = whole or Pool(problem, _promising(problem, support, size, turn == 0, rng, budget))

@@ -7,9 +7,17 @@ import numpy as np
 from certpca.arrays import Indices
 from certpca.core.node import Evaluation, Node
 from certpca.core.steps import Bounding, Branch, Close, Judge, Link
+from certpca.instance import Problem
 from certpca.primal import improve
 from certpca.primal.incumbent import Incumbent
-from certpca.search.settings import Settings
+from certpca.search.settings import Flatness, Settings
+
+
+def is_flat(problem: Problem, settings: Flatness) -> bool:
+    """Whether the variances single out no features, as after standardising."""
+    variances = problem.instance.diagonal[problem.allowed]
+    rivals = variances >= settings.rival * np.partition(variances, -problem.k)[-problem.k]
+    return len(variances) >= settings.least and bool(rivals.mean() >= settings.crowd)
 
 
 class Case:
@@ -37,18 +45,20 @@ class Case:
 
     @property
     def is_flat(self) -> bool:
-        """Whether the variances single out no features, and there is time to look at every pair."""
-        settings, node, k, budget = self.settings.flatness, self.node, self.problem.k, self.budget
-        if not self.undecided or node.size < settings.least:
-            return False
-        variances = self.problem.instance.diagonal[node.features]
-        rivals = np.mean(variances >= settings.rival * np.partition(variances, -k)[-k])
+        """Whether the node is large and flat, and there is time to look at every pair."""
+        settings, size, budget = self.settings.flatness, self.node.size, self.budget.whole or self.budget
         affordable = settings.speed * budget.threads * settings.passes * budget.remaining
-        return bool(rivals >= settings.crowd and node.size**2 <= affordable)
+        return (
+            self.undecided
+            and settings.least <= size
+            and size**2 <= affordable
+            and is_flat(self.problem, settings)
+        )
 
-    def tighten(self, step: Bounding) -> Evaluation:
-        """Have the core evaluate the step, and fix or close whatever it allows."""
-        link, found = step.narrowing(self.judge, self.node, self.cutoff)
+    def tighten(self, step: Bounding, grace: float = 0) -> Evaluation:
+        """Have the core evaluate the step, and fix or close whatever it allows, up to `grace` seconds late."""
+        judge = self.judge.within(self.budget.with_grace(grace)) if grace else self.judge
+        link, found = step.narrowing(judge, self.node, self.cutoff)
         if link.children[0].bound < self.node.bound or link.discarded > -np.inf:
             self.links.append(link)
             self.node = link.children[0]

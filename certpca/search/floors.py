@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from certpca.arrays import Floats
+from certpca.arrays import Floats, Indices, largest
 from certpca.core.matrix.base import Covariance
 from certpca.core.node import Evaluation
 from certpca.core.semidefinite import can_factor
-from certpca.core.steps import Spectral
+from certpca.core.steps import Implicit, Spectral
+from certpca.core.steps.leader import strips
 from certpca.core.steps.spectral import gram_of_samples
 from certpca.errors import Rejected
 from certpca.instance.spectrum import leading_eigenpairs
@@ -32,6 +33,33 @@ def try_floors(case: Case, pca: float | None) -> float | None:
         try_spectral(case)
         pca = None
     return pca
+
+
+def try_largest_pairs(case: Case) -> None:
+    """Y = Z = 0, with each row's (k - 1)-th largest entry as its threshold. It takes two passes over A.
+
+    That pays where correlations are weak, which the rows of the best support show.
+    """
+    instance, k, features = case.problem.instance, case.problem.k, case.node.features
+
+    def largest_entries(rows: Indices) -> Floats:
+        """For each row, the least of its k - 1 largest |A_ij|, and the sum of their squares."""
+        case.budget.check()
+        sizes = np.abs(instance.block(rows, features)) * (rows[:, None] != features)
+        best = np.partition(sizes, 1 - k, axis=1)[:, 1 - k :]
+        return np.array([best[:, 0], np.square(best).sum(axis=1)])
+
+    def best_t(rows: Indices, b2: Floats) -> tuple[float, float]:
+        """With its bound, if all of k features were like the mean of these."""
+        variance, b, p = instance.diagonal[rows].mean(), np.sqrt(b2).mean(), case.problem.r / k
+        return variance + b * (0.5 - p) / np.sqrt(p * (1 - p)), k * (p * variance + b * np.sqrt(p * (1 - p)))
+
+    some = case.best.solution.support[: case.settings.floors.glance]
+    if case.problem.r < k and best_t(some, largest_entries(some)[1])[1] - case.cutoff < case.room / 2:
+        tau, b2 = np.hstack(list(case.budget.map(largest_entries, strips(features, len(features)))))
+        top, unit, none = largest(b2, k), float(tau.max()) or 1.0, np.empty((len(tau), 0), np.float32)
+        t, ones = float(best_t(features[top], b2[top])[0]), np.ones(len(tau), np.float32)
+        case.tighten(Implicit(t, unit, none, none, 0.0, 0 * ones, (tau / unit).astype(np.float32), ones))
 
 
 def _affordable(case: Case, operations: float) -> bool:

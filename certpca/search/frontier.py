@@ -3,15 +3,14 @@
 import heapq
 from itertools import count
 
-from certpca.search.screen import Sieve
 from certpca.search.tighten import Pause
 from certpca.search.work import Waiting
 
 
 def _bytes(waiting: Waiting) -> int:
     """About what it takes. Two children share a start, but one may outlive the other."""
-    start = waiting.start
-    held = start.start.nbytes if isinstance(start, Pause) else start.nbytes if isinstance(start, Sieve) else 0
+    start = waiting.start.start if isinstance(waiting.start, Pause) else waiting.start
+    held = getattr(start, "nbytes", 0)
     return 16 * waiting.node.size + 2000 + 2 * held // 3
 
 

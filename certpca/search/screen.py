@@ -17,6 +17,7 @@ from certpca.core.steps import Implicit
 from certpca.core.stored import MAX_STEP
 from certpca.search import compact, implicit
 from certpca.search.case import Case
+from certpca.search.flat import Cooled
 from certpca.search.splitting import Splitting, Start
 
 
@@ -60,8 +61,8 @@ def needs_screening(case: Case) -> bool:
     return case.undecided and case.node.size > enough
 
 
-def screen(case: Case, sieve: Sieve) -> Sieve | int | None:
-    """One round. Returns the next one's sieve, or a feature to branch on, or None if stage 2 should go on."""
+def screen(case: Case, sieve: Sieve) -> Sieve | Cooled | int | None:
+    """One round. Returns where the next one starts, or a feature to branch on, or None for stage 2."""
     settings, k, before = case.settings.screening, case.problem.k, case.node.size
     last = _round(case, sieve.priority, before if 1.3 * sieve.width > before else sieve.width, sieve.tight)
     node = case.node
@@ -69,6 +70,9 @@ def screen(case: Case, sieve: Sieve) -> Sieve | int | None:
         return None
     if node.size <= settings.progress * before:
         return sieve
+    is_hard = last.slack <= 0 or not 0 < len(last.spoilers) <= settings.flat_width
+    if is_hard and node.size > settings.direct and case.problem.r < k and case.is_flat:
+        return Cooled(case.settings.rounds.first)
     if len(last.spoilers):
         priority = sieve.priority.copy()
         priority[last.spoilers] += np.ptp(priority)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Floors:
     small: int = 64  # features up to which the spectral bound is tried first
-    promising: float = 0.1  # or if it leaves this share of the room; else it waits for one round
+    promising: float = 0.3  # or if it leaves this share of the room; else it waits for one round
     whole: int = 500  # features up to which a full decomposition beats Lanczos
     samples: int = 3000  # up to which their Gram matrix is decomposed
     deeper: int = 8  # eigenvalues past the r-th that are tried as t
@@ -85,6 +85,7 @@ class Screening:
     trial: int = 4000  # strongest features that multipliers are tried on, before a pass 10 times as long
     growth: int = 3  # of the working set, at most, in one round
     variance: float = 0.5  # weight of a feature's variance, beside its gain, in choosing the working set
+    flat_width: int = 700  # working set past which flat variances are better annealed
     progress: float = 0.7  # a round that leaves at most this share of the features is repeated as it is
     worth: float = 0.1  # share of the room that pays for a pass over all pairs even if it drops nothing
     spoil: float = 0.3  # share of the slack that outsiders may use up before the working set grows
@@ -114,6 +115,63 @@ class Extension:
     full_ridge: tuple[float, float] = (2.0, 8.0)  # for M of full rank, which would inflate outsiders' pairs
     caution: float = 1.2  # margin on a threshold, for the pairs that the regression does not see
     spend: tuple[float, float] = (0.55, 0.9)  # least and most of an outsider's slack put in its threshold
+
+
+@dataclass(frozen=True)
+class Whitening:
+    """Here and in `Annealing`, sizes are in units of the residual: (the k largest variances - value) / k."""
+
+    least_unit: float = 1e-4  # of a variance: float32 cannot resolve a smaller residual
+    whitened: float = 3.0  # the mean diagonal of the first A - Y; descents end between 1.5 and 3.5
+    most_whitened: float = 0.55  # of the variance, or L would have too few columns to lower Y with
+    weakest: float = 1 / 3  # times h: a direction with less gets no column of L
+    least_share: float = 0.02  # of a weak direction in the first Y, since a zero column of L has no gradient
+    probes: int = 128  # columns of A in the first guess at its range; doubled while they are independent
+    max_probes: int = 1024  # the columns of L that a step can afford
+    memory: int = 600_000_000  # bytes of A that are kept; the rest is computed again in each step
+
+
+@dataclass(frozen=True)
+class Annealing:
+    first_t: float = 0.4  # times k / r; Newton's method does the rest
+    first_Z: float = 1.0  # the diagonal that new columns of M add: less grows slowly, and more is noise
+    L_rate: float = 0.4  # times h / sqrt(mu), which moves R alike along every direction
+    M_rate: float = 0.55  # the length of a row's step; 0.35 to 1.2 do nearly as well
+    reheat: float = 0.5  # of both rates, where M was fitted before: full steps would undo that
+    momentum: float = 0.75  # short, as a descent has tens of steps and not thousands
+    memory: float = 0.8  # of Adam's squares, for the same reason
+    growth: float = 1.5  # new columns of M are inflated by e^(growth / 2): their length is the slowest mode
+    grid: float = 0.05  # of a column's rate; entries on a grid compress about fourfold
+    ramp: tuple[float, float] = (0.3, 0.05)  # first and last; Z piles the entries up at the kink it smooths
+    max_pairs: tuple[int, int] = (16, 256)  # a k + b a feature, which only tied entries reach
+    balances: tuple[int, int, int] = (6, 2, 20)  # in the first step, the others, and the last, which counts
+    tau_damping: float = 0.8  # both ends of a pair move at once
+    least_tau: float = 1e-3  # tau moves by factors, so it must not reach zero
+    stiffness: float = 0.4  # added to -dc / d log z, which is zero for a feature that carries its pairs alone
+    z_stride: float = 1.2  # the most that log z moves at once
+    least_z: float = 0.003  # times k / n: more misleads the insiders, and from less an outsider returns late
+    least_steps: int = 38  # with fewer, M has no time to grow and its rank is wasted
+    least_rank: int = 16  # these columns cost little beside L's
+    max_rank: int = 1024  # M is then a byte or two times 1024 n in a certificate
+    rank_per_step: int = 7  # more time is shared so between rank and steps
+    rank_per_k: int = 16  # a row has about k entries to cancel, and more columns only slow the steps
+    seconds: tuple[float, float, float] = (1.6e-11, 3e-10, 8e-9)  # of a column in a step, per n^2, n k and n
+    overhead: int = 50  # the rest of a step costs as much as this many columns
+
+
+@dataclass(frozen=True)
+class Rounds:
+    """How the time is cut into annealings, each of which ends in a proof."""
+
+    first: float = 1.0  # seconds of one core; enough to see whether a node is easy
+    first_steps: int = 6  # but a first round with fewer is too rough to be worth its proof
+    growth: float = 20.0  # from a round to the next: a restart loses more the later it comes
+    longest: float = 240.0  # seconds of one core, which is the most that Ctrl-C can cost
+    efficiency: float = 0.85  # of each further thread
+    closing: float = 4.0  # the last step and the core's pass, in ordinary steps
+    grace: float = 1.5  # seconds by which that pass may be late, since the whole round depends on it
+    stall: float = 0.02  # share of the room that a round must remove, or the node is split
+    saturated: int = 400  # steps past which a round gains little
 
 
 @dataclass(frozen=True)
@@ -179,6 +237,9 @@ class Settings:
     screening: Screening = Screening()
     descent: Descent = Descent()
     extension: Extension = Extension()
+    whitening: Whitening = Whitening()
+    annealing: Annealing = Annealing()
+    rounds: Rounds = Rounds()
     tightening: Tightening = Tightening()
     compacting: Compacting = Compacting()
     branching: Branching = Branching()

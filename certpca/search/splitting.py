@@ -107,7 +107,7 @@ class Start:
         order, n = np.argsort(self.features), len(features)
         places = order[np.searchsorted(self.features, features, sorter=order)]
         point = Copies(*(_part(array, places) for array in self.point))
-        lower, upper = (Basis(np.empty((rank, n), np.float32), np.empty(1, np.int32)) for _ in self.bases)
+        lower, upper = (Basis(np.empty((rank, n), np.float32), np.empty(1, np.int64)) for _ in self.bases)
         for followed, rows in zip((lower, upper), self.bases, strict=True):
             followed.size[0] = size = min(rank, len(rows))
             followed.rows[:size] = rows[:size].take(places, 1)

@@ -15,6 +15,7 @@ from certpca.findings import Bound
 from certpca.instance import Problem
 from certpca.ledger import Ledger
 from certpca.primal import portfolio
+from certpca.search.flat import Cooled
 from certpca.search.frontier import Frontier
 from certpca.search.settings import Settings
 from certpca.search.splitting import Start
@@ -41,8 +42,10 @@ class Search:
         self.whole: Start | None = None  # stage 2's state on all the features, after its first step
         self._frontier, self._wants_whole = Frontier(int(share * self._settings.branching.memory)), share < 1
         self._visited = 0
+        origins = ledger.take_origins()
         for node in ledger.open:
-            start: Opening | Pause | None = Opening() if ledger.node_count == 1 else None
+            start: Opening | Cooled | Pause | None = Opening() if ledger.node_count == 1 else None
+            start = Cooled.after(origins.get(node), self._settings) or start
             if neighbour and neighbour.suits(ledger.problem, self._settings.tightening):
                 start = Pause(neighbour)
             self._frontier.push(Waiting(node, start, pca=pca))

@@ -11,7 +11,8 @@ from certpca.core.steps import Judge, Link
 from certpca.primal.incumbent import Incumbent
 from certpca.primal.solution import Solution, fit
 from certpca.search.case import Case
-from certpca.search.floors import try_floors, try_spectral
+from certpca.search.flat import Cooled, anneal
+from certpca.search.floors import try_floors, try_largest_pairs, try_spectral
 from certpca.search.leaders import try_leaders
 from certpca.search.screen import Sieve, needs_screening, screen
 from certpca.search.settings import Settings
@@ -23,6 +24,10 @@ class Opening:
     """The start at a root."""
 
 
+class Passes:
+    """The start after that, for flat variances: the bounds that take a few passes over all pairs."""
+
+
 @dataclass(frozen=True)
 class Waiting:
     """An open node, and where its work goes on. `depth` counts the branches since stage 2 began.
@@ -31,7 +36,7 @@ class Waiting:
     """
 
     node: Node
-    start: Opening | Sieve | Pause | None = None
+    start: Opening | Passes | Sieve | Cooled | Pause | None = None
     depth: int = 0
     visited: bool = False
     pca: float | None = None
@@ -56,12 +61,14 @@ def work(
     with suppress(Expired):
         case.budget.check()
         if isinstance(start, Opening):
-            start, pca = None, try_floors(case, pca)
-            if case.is_flat:
-                size = case.node.size
-                try_leaders(case)
-                if case.undecided and case.node.size < size and case.node.size <= settings.screening.direct:
-                    start = Pause(Start.cold(case, case.node))
+            pca = try_floors(case, pca)
+            start = Passes() if case.is_flat else None
+        elif isinstance(start, Passes):
+            try_leaders(case)
+            if case.undecided and case.node.size > settings.screening.direct:
+                try_largest_pairs(case)
+            screened = case.node.size < waiting.node.size and case.node.size <= settings.screening.direct
+            start = Pause(Start.cold(case, case.node)) if screened and case.undecided else None
         elif case.undecided:
             start, feature = _next(case, start, waiting.depth, hand_over)
             if case.undecided and pca is not None and pca < case.node.bound:
@@ -83,10 +90,12 @@ def work(
 
 
 def _next(
-    case: Case, start: Sieve | Pause | None, depth: int, hand_over: bool
-) -> tuple[Sieve | Pause | None, int | None]:
+    case: Case, start: Sieve | Cooled | Pause | None, depth: int, hand_over: bool
+) -> tuple[Sieve | Cooled | Pause | None, int | None]:
     """Where the work on the node, or on its children, goes on; and the feature to branch on, if any."""
-    if not isinstance(start, Pause) and needs_screening(case):
+    if isinstance(start, Cooled) and case.node.size > case.settings.screening.direct:
+        return anneal(case, start)
+    if isinstance(start, Sieve | None) and needs_screening(case):
         after = screen(case, start or Sieve.first(case))
         if isinstance(after, int):
             return None, after

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from certpca.search.kernels.estimate import Terms
-from certpca.search.kernels.jit import Block, Matrix32, Places, Vector32, Vector64, inner, kernel
+from certpca.search.kernels.jit import Block, Matrix32, OnDemand, Places, Vector32, Vector64, inner
 
 _STRIP = 64  # rows of R formed at a time
 
@@ -164,7 +164,7 @@ def _adam(x: Vector32, rates: Vector32, g: Vector32, mean: Vector32, square: Vec
         x[a] -= np.float32(move) * rates[a] * mean[a] / np.sqrt(square[a])
 
 
-@kernel
+@OnDemand
 def descend(
     block: Block, adam: Adam, schedule: Schedule, floor: float, level: float, pairs: Pairs, terms: Terms
 ) -> float:

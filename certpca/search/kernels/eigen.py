@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from certpca.search.kernels.jit import Matrix32, Places, inner
+from certpca.search.kernels.jit import Matrix32, Offsets, inner
 
 GUARD = 3  # vectors followed beyond those that matter, so that a new one is seen in time
 
@@ -13,7 +13,7 @@ class Basis(NamedTuple):
     """Its first `size[0]` rows are in use."""
 
     rows: Matrix32
-    size: Places
+    size: Offsets
 
 
 @inner
@@ -49,12 +49,12 @@ def positive_part(T: Matrix32, followed: Basis, floor: float, factor: Matrix32) 
     The followed vectors take one Rayleigh-Ritz step in the span of themselves and their residuals, and
     then follow the eigenvalues above `floor`. Returns their new number, which F has too.
     """
-    n, basis, size = len(T), followed.rows, int(followed.size[0])
+    n, basis, size = len(T), followed.rows, followed.size[0]
     whole = size == 0 or 2.6 * size > n
     space = image = projected = T
     if not whole:
         space, image = np.empty((2 * size, n), np.float32), np.empty((2 * size, n), np.float32)
-        count = 0
+        count = 0 * size  # not a literal, for which the callee would be compiled once more
         for i in range(size):
             for j in range(n):
                 space[i, j] = basis[i, j]

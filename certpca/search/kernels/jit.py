@@ -15,6 +15,8 @@ Vector32 = Annotated[NDArray[Any], numba.float32[::1]]
 Vector64 = Annotated[NDArray[Any], numba.float64[::1]]
 Matrix32 = Annotated[NDArray[Any], numba.float32[:, ::1]]
 Places = Annotated[NDArray[np.int32], numba.int32[::1]]
+Offsets = Annotated[NDArray[Any], numba.int64[::1]]
+Unsigned = Annotated[NDArray[Any], numba.uint32[::1]]  # as an index, it needs no test for a negative value
 
 # No bound rests on a kernel, so they may reorder sums. NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {
@@ -65,12 +67,22 @@ def _say_why_slow() -> None:
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile for the annotated types at import, so that no solve's clock pays, and keep the code on disk."""
-    function.__qualname__ += f"_{_sources()}"  # which names the cache's files
+    function.__qualname__ = f"{function.__name__}_{_sources()}"  # which names the cache's files
     try:
         return numba.njit([_types_in(function)], cache=True, **_OPTIONS)(function)
     except (RuntimeError, OSError):
         _say_why_slow()
         return numba.njit([_types_in(function)], **_OPTIONS)(function)
+
+
+class OnDemand:
+    """A kernel that few problems need, so that the others do not wait for it. `load` it before the clock."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.load = cache(lambda: kernel(function))
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.load()(*arguments)
 
 
 def inner(function: Callable[..., Any]) -> Any:

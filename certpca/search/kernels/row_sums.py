@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from certpca.search.kernels.jit import Matrix32, Vector32, kernel
+from certpca.search.kernels.jit import Matrix32, OnDemand, Vector32
 
 
 class Core(NamedTuple):
@@ -34,7 +34,7 @@ class Rows(NamedTuple):
 # The sum of w_i^2 sums_i is least in tau_i where filled_i = 1, and its gradient in M_i is 2 w_i^2 (PM)_i for
 #
 #     P_ij = sign(R_ij) min(1, x / T_ij) min(w_j / w_i, a / T_ji) where most > T_ij,    P_ii = 1.
-@kernel
+@OnDemand
 def measure(core: Core, P: Matrix32, rows: Rows) -> None:
     """`P` comes as MM'."""
     n, fixed, w, one, zero = len(core.w), core.fixed, core.w, np.float32(1), np.float32(0)
