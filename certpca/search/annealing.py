@@ -20,6 +20,7 @@ from certpca.core.steps import Implicit
 from certpca.search.case import Case
 from certpca.search.kernels import pairs
 from certpca.search.kernels.pairs import Factor, Lists, Move, Tallies
+from certpca.search.settings import Calm
 from certpca.search.whitening import STRIP, Strips, on_axes
 
 
@@ -52,11 +53,10 @@ class Annealer:
         `progress` tells from the number of steps taken how much of the schedule has passed, up to 1.
         """
         settings, width, fitted = self._settings, self._L.shape[1], self._M.shape[1]
-        factor, (first, last), done, age = self._widened(rank), settings.ramp, 0.0, 0
-        is_new, rate = (
-            np.arange(len(factor.sign)) >= width + fitted,
-            factor.rate * (settings.reheat if fitted else 1),
-        )
+        # The more of M was fitted before, the less a restart may disturb.
+        calm = Calm(*(1 - (1 - least) * fitted / rank for least in settings.calm))
+        factor, first, last = self._widened(rank, calm), settings.ramp[0] * calm.ramp, settings.ramp[1]
+        is_new, done, age = np.arange(len(factor.sign)) >= width + fitted, 0.0, 0
         while True:
             self._L, self._M, ramp = factor.F[:, :width], factor.F[:, width:], first * (last / first) ** done
             lists = self._lists(factor, ramp)
@@ -66,12 +66,12 @@ class Annealer:
                 return
             age += 1
             heat = np.where(factor.sign < 0, 1 - done, 1 - done**2)
-            growth = settings.growth * (1 - done) / max(planned, settings.least_steps)
+            growth = settings.growth * calm.new * (1 - done) / max(planned, settings.least_steps)
             new_mean, new_square = (
                 (1 - beta) / (1 - beta**age) for beta in (settings.momentum, settings.memory)
             )
             move = Move(
-                (rate * heat).astype(np.float32),
+                (factor.rate * heat).astype(np.float32),
                 (1 + growth * is_new).astype(np.float32),
                 new_mean,
                 new_square,
@@ -85,13 +85,15 @@ class Annealer:
         R = self._strips.rows(some) - self._L[some] @ self._L.T
         return float(np.median(np.partition(np.abs(R), n - self._k, axis=1)[:, n - self._k]))
 
-    def _widened(self, rank: int) -> Factor:
+    def _widened(self, rank: int, calm: Calm) -> Factor:
         """A fresh Adam, with random columns added to M up to the rank."""
         settings, L, h = self._settings, self._L, self._level
         new = self._rng.standard_normal((len(L), rank - self._M.shape[1]), np.float32)
-        F = np.hstack([L, self._M, new * (settings.first_Z / rank) ** 0.5], dtype=np.float32).copy(order="C")
-        L_rate = settings.L_rate * h / np.sqrt(np.square(L).mean(axis=0) + h)
-        rate = np.append(L_rate, np.full(rank, settings.M_rate / rank**0.5))
+        F = np.hstack([L, self._M, new * (settings.first_Z * calm.new / rank) ** 0.5], dtype=np.float32).copy(
+            order="C"
+        )
+        L_rate = settings.L_rate * calm.L_rate * h / np.sqrt(np.square(L).mean(axis=0) + h)
+        rate = np.append(L_rate, np.full(rank, settings.M_rate * calm.M_rate / rank**0.5))
         sign, grid = np.repeat([-1, 1], [L.shape[1], rank]), 2 ** np.floor(np.log2(settings.grid * rate))
         return Factor(F, *np.zeros((3, *F.shape), np.float32), *np.array([sign, rate, grid], np.float32))
 

@@ -117,5 +117,6 @@ def _plan(case: Case, start: Implicit, seconds: float) -> tuple[int, int]:
     )  # steps (fixed + rank) = columns
     affordable = max(min(balanced, columns / settings.least_steps - fixed), settings.least_rank)
     most = min(settings.rank_per_k * k, settings.max_rank, n / 2, MAX_STEP / (4 * n) - width - 4)
-    rank = max(int(min(affordable, most)), start.M.shape[1], 1)
+    widened = min(start.M.shape[1] + settings.widening * affordable, columns / settings.warm_steps - fixed)
+    rank = max(int(min(max(affordable, widened), most)), start.M.shape[1], 1)
     return rank, max(int(columns / (fixed + rank)), case.settings.rounds.first_steps)

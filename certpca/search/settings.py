@@ -4,6 +4,7 @@ Scores are measured in value / k. "Room" is how far a bound still has to fall.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 
 @dataclass(frozen=True)
@@ -131,13 +132,22 @@ class Whitening:
     memory: int = 600_000_000  # bytes of A that are kept; the rest is computed again in each step
 
 
+class Calm(NamedTuple):
+    """What a restart multiplies these by, if all of M was fitted before."""
+
+    L_rate: float = 0.05
+    M_rate: float = 0.3
+    ramp: float = 0.3
+    new: float = 0.05  # the size and the growth of M's new columns
+
+
 @dataclass(frozen=True)
 class Annealing:
     first_t: float = 0.4  # times k / r; Newton's method does the rest
     first_Z: float = 1.0  # the diagonal that new columns of M add: less grows slowly, and more is noise
     L_rate: float = 0.4  # times h / sqrt(mu), which moves R alike along every direction
     M_rate: float = 0.55  # the length of a row's step; 0.35 to 1.2 do nearly as well
-    reheat: float = 0.5  # of both rates, where M was fitted before: full steps would undo that
+    calm: Calm = Calm()
     momentum: float = 0.75  # short, as a descent has tens of steps and not thousands
     memory: float = 0.8  # of Adam's squares, for the same reason
     growth: float = 1.5  # new columns of M are inflated by e^(growth / 2): their length is the slowest mode
@@ -151,6 +161,8 @@ class Annealing:
     z_stride: float = 1.2  # the most that log z moves at once
     least_z: float = 0.003  # times k / n: more misleads the insiders, and from less an outsider returns late
     least_steps: int = 38  # with fewer, M has no time to grow and its rank is wasted
+    widening: float = 0.4  # share of a fresh start's rank that a restart adds, or it would gain nothing
+    warm_steps: int = 26  # the fewest that such a restart leaves itself
     least_rank: int = 16  # these columns cost little beside L's
     max_rank: int = 1024  # M is then a byte or two times 1024 n in a certificate
     rank_per_step: int = 7  # more time is shared so between rank and steps
