@@ -22,7 +22,7 @@ from pathlib import Path
 import numpy as np
 
 import certpca
-import certpca.search  # loaded once, before the rows fork
+import certpca.search
 from certpca.instance import generators
 
 SETS = ("paper", "wider", "large", "scaled", "flat", "extra")
@@ -82,6 +82,11 @@ def measure(job: dict) -> dict:
             found["valid"] = certpca.verify(instance, proof).valid
             found |= {"check": time.perf_counter() - started, "size": proof.stat().st_size / 1e6}
     return found
+
+
+def load_kernels() -> None:
+    """Once, before the rows fork, so that no row is timed loading them."""
+    certpca.solve(certpca.Instance.from_matrix(np.eye(700)), 2, time_limit=0)
 
 
 def measure_apart(job: dict) -> dict:
@@ -194,4 +199,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
+    load_kernels()
     sys.exit(Other.serve() if sys.argv[1:] == ["--serve"] else main())

@@ -30,8 +30,9 @@ def bounding_method(
                 "Name a relaxation with --bound, such as socip-impl."
             )
         if name == "search":
-            from certpca.search import Search
+            from certpca.search import Search, load_kernels
 
+            load_kernels(problem)
             return lambda ledger, budget, pca: Search(ledger, pca).advance(budget)
         if certified:
             raise InputError("With the bound 'none' there is nothing to certify.")

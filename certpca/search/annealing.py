@@ -10,7 +10,7 @@ The list holds every pair that the core will count, so each balance gives a boun
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import Any
 
 import numpy as np
@@ -54,7 +54,7 @@ class Annealer:
         """
         settings, width, fitted = self._settings, self._L.shape[1], self._M.shape[1]
         # The more of M was fitted before, the less a restart may disturb.
-        calm = Calm(*(1 - (1 - least) * fitted / rank for least in settings.calm))
+        calm = Calm(*(1 - (1 - least) * fitted / rank for least in astuple(settings.calm)))
         factor, first, last = self._widened(rank, calm), settings.ramp[0] * calm.ramp, settings.ramp[1]
         is_new, done, age = np.arange(len(factor.sign)) >= width + fitted, 0.0, 0
         while True:

@@ -56,7 +56,7 @@ class Case:
         )
 
     def tighten(self, step: Bounding, grace: float = 0) -> Evaluation:
-        """Have the core evaluate the step, and fix or close whatever it allows, up to `grace` seconds late."""
+        """Have the core evaluate the step, up to `grace` seconds late, and fix or close what it allows."""
         judge = self.judge.within(self.budget.with_grace(grace)) if grace else self.judge
         link, found = step.narrowing(judge, self.node, self.cutoff)
         if link.children[0].bound < self.node.bound or link.discarded > -np.inf:

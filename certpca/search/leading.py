@@ -6,6 +6,8 @@ rest of its pairs joins the core. Once none does, all outsiders can be dropped.
 """
 
 from dataclasses import replace
+from operator import itemgetter
+from typing import cast
 
 import numpy as np
 
@@ -37,35 +39,71 @@ def leader_step(
     promise = np.where(np.isin(node.features, support), np.inf, plain)[fixed:]
     order = np.concatenate([np.arange(fixed), fixed + np.argsort(-promise, kind="stable")])  # the core first
     scale = min(float(plain.max()) / cutoff - 1, settings.largest_scale)
-    size, core, lowering = (
-        min(node.size, max(settings.least, settings.first * k), settings.widest),
-        None,
-        None,
-    )
+    size = min(node.size, max(settings.least, settings.first * k), settings.widest)
+    core, lowest = None, (node.bound / cutoff, cast(Leader | None, None))
     while True:
         features, began = node.features[order], judge.budget.elapsed
         core = _grown(judge, features[:size], fixed, cutoff, core, settings)
         _even_out(core, scale, judge.budget, settings)
-        step, rows = Leader(features[fixed:size], cutoff, core.w, core.tau, core.tau, core.M), np.arange(size)
-        C = step.shares(judge, features[:size], fixed, rows) / cutoff
-        diagonal = core.A.diagonal() + np.square(core.M, dtype=float).sum(axis=1)
-        top = float((diagonal + best_sums(C, rows, fixed, k)[0]).max())
-        if not top < max(node.bound / cutoff, 1 + 1 / k):  # past 1 + 1 / k, no cap is positive
-            return lowering
+        offers = _Offers(judge, core, features, plain[order[size:]], cutoff, settings)
+        if not offers.top < max(node.bound / cutoff, 1 + 1 / k):  # past 1 + 1 / k, no cap is positive
+            return lowest[1]
         # First the outsiders must leave the core's bound standing, and only then fall below the cutoff.
-        for level in [top] * (lowering is None and top > 1) + [1 - settings.safety]:
-            step = replace(
-                step, cap=_caps(C, diagonal, fixed, k, level).clip(settings.tiny, 1).astype(np.float32)
-            )
-            sums = _outsiders(judge, step, features, fixed, plain[order[size:]], level * cutoff)
-            if over := int(np.count_nonzero(sums > level * cutoff)):
+        stands = offers.top <= 1 or lowest[0] <= offers.top
+        for level in [offers.top] * (not stands) + [1 - settings.safety]:
+            step, sums = offers.at(level)
+            lowest = min(lowest, (max(offers.top, sums.max(initial=0)), step), key=itemgetter(0))
+            if over := int(np.count_nonzero(sums > level)):
                 break
-            lowering = step
+            stands = True
+        if not over:
+            return step
         late = judge.budget.remaining < settings.rounds_left * (judge.budget.elapsed - began)
-        if not over or late or size == settings.widest or (lowering and size + over > settings.hopeless):
-            return lowering or step
+        if late or size == settings.widest or (stands and size + over > settings.hopeless):
+            return lowest[1] if stands else offers.compromise(*lowest)
         order[size:] = order[size:][np.argsort(-sums, kind="stable")]
-        size = min(size + int(settings.spare * over) + k // 4, 2 * size, settings.widest, node.size)
+        joining = int(settings.spare * over) + max(k // 4, int(settings.least_growth * size))
+        size = min(size + joining, 2 * size, settings.widest, node.size)
+
+
+class _Offers:
+    """What a fitted core can offer the outsiders. Levels and sums are in units of the cutoff."""
+
+    def __init__(
+        self, judge: Judge, core: Core, features: Indices, plain: Floats, cutoff: float, settings: Leading
+    ) -> None:
+        self._judge, self._core, self._features, self._plain, self._settings = (
+            judge,
+            core,
+            features,
+            plain,
+            settings,
+        )
+        rows = np.arange(len(core.w))
+        self._step = Leader(features[core.fixed : len(rows)], cutoff, core.w, core.tau, core.tau, core.M)
+        self._C = self._step.shares(judge, features[rows], core.fixed, rows) / cutoff
+        self._diagonal = core.A.diagonal() + np.square(core.M, dtype=float).sum(axis=1)
+        self.top = float((self._diagonal + best_sums(self._C, rows, core.fixed, core.k)[0]).max())
+
+    def at(self, level: float) -> tuple[Leader, Floats]:
+        """The step whose caps keep the core's rows at the level, and its outsiders' sums."""
+        fixed, cutoff = self._core.fixed, self._step.unit
+        caps = _caps(self._C, self._diagonal, fixed, self._core.k, level).clip(self._settings.tiny, 1)
+        step = replace(self._step, cap=caps.astype(np.float32))
+        return step, _outsiders(
+            self._judge, step, self._features, fixed, self._plain, level * cutoff
+        ) / cutoff
+
+    def compromise(self, bound: float, step: Leader | None) -> Leader | None:
+        """Higher caps raise the core's rows and lower the outsiders'. Look for a lower bound between them."""
+        low = self.top
+        for _ in range(self._settings.compromises):
+            level = low + (bound - low) / 4
+            other, sums = self.at(level)
+            if (reached := max(level, sums.max(initial=0))) < bound:
+                bound, step = reached, other
+            low = level if reached > level else low
+        return step
 
 
 def _grown(

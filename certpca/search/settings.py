@@ -4,7 +4,6 @@ Scores are measured in value / k. "Room" is how far a bound still has to fall.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 
 @dataclass(frozen=True)
@@ -50,6 +49,8 @@ class Leading:
     least: int = 64  # but no fewer, since a small core costs nothing
     widest: int = 3000  # core; a round then takes about 5 seconds
     spare: float = 1.125  # features that join for each outsider that failed, since a new round moves the caps
+    least_growth: float = 0.1  # of the core, or rounds are spent on a few stragglers
+    compromises: int = 3  # levels tried, when time ends before the outsiders leave the core's bound standing
     hopeless: int = 3000  # core and failing outsiders together, past which too many would survive a drop
     rounds_left: int = 6  # times the last round that must remain: the next may be 4, and a pass follows
     ranks: tuple[int, int] = (16, 64)  # M has k columns within this range; half as many double the gap
@@ -132,7 +133,8 @@ class Whitening:
     memory: int = 600_000_000  # bytes of A that are kept; the rest is computed again in each step
 
 
-class Calm(NamedTuple):
+@dataclass(frozen=True)
+class Calm:
     """What a restart multiplies these by, if all of M was fitted before."""
 
     L_rate: float = 0.05
