@@ -15,6 +15,8 @@ def try_leaders(case: Case) -> None:
     plain = case.tighten(gershgorin()).scores
     while case.undecided and not len(case.node.forced) and _enumerate(case, plain):
         pass
+    if case.node.size < case.settings.leading.least_node:
+        return
     support = case.best.solution.support
     if case.undecided and (
         step := leader_step(case.judge, case.node, plain, support, case.cutoff, case.settings.leading)

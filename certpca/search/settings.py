@@ -45,6 +45,7 @@ class Enumerating:
 class Leading:
     """Sums are in units of the cutoff. `scale` is the gap of Gershgorin's bound. Pairs are (first, last)."""
 
+    least_node: int = 300  # features below which a working set screens as well, and sooner
     first: int = 3  # features in the first core for each one chosen: the best cluster and its rim
     least: int = 64  # but no fewer, since a small core costs nothing
     widest: int = 3000  # core; a round then takes about 5 seconds

@@ -62,7 +62,7 @@ def test_a_search_is_accepted_and_no_claim_below_the_optimum(name, seed):
         floors={"small": 0, "promising": 0},
         flatness={"least": 0},
         enumerating={"scattered": 1 if name == "enumeration" else 100, "sample": 2},
-        leading={"first": 2, "least": 1, "steps": 60},
+        leading={"least_node": 0, "first": 2, "least": 1, "steps": 60},
     )
     problem = Problem.of(instance, 4, 1, include=[1] * (name == "leader" and seed == 0))
     certificate = searched(problem, fit(instance, np.arange(4), 1), Budget(threads=1), settings)[2]
