@@ -7,8 +7,7 @@ from certpca.core.gaps import population_guarantee
 from certpca.core.replay import Verdict, verify
 from certpca.errors import InputError, SolverError, Unsaved
 from certpca.findings import Progress
-from certpca.instance import Instance
-from certpca.io import load, load_result, save
+from certpca.io import Instance, load, load_result, save
 from certpca.path import path
 from certpca.result import AuditResult, PathResult, Result
 from certpca.solve import solve

@@ -1,6 +1,8 @@
 """The options that the command line, the API, studies and certificates share. Each is declared here alone."""
 
+import codecs
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, Literal, get_args
@@ -10,6 +12,13 @@ from certpca.errors import InputError
 
 Kind = Literal["matrix", "data"]
 Mark = Literal[".", ","]
+Missing = Literal["refuse", "drop-samples", "drop-features", "mean"]
+Format = Literal[
+    "table", "text", "geo", "soft", "gct", "featurecounts", "htseq", "maxquant", "plink", "biom", "qualtrics",
+    "arff", "libsvm", "10x", "h5ad", "hdf5", "npz", "npy", "mat", "mtx", "xlsx", "xls", "parquet", "r",
+    "spss", "stata",
+]  # fmt: skip
+Several = Sequence[str | int | float] | str | int | float | None  # held as a tuple of str, or None
 
 MIN_GAP = 1e-9
 
@@ -25,7 +34,23 @@ class Reading:
     standardize: bool = field(
         default=False, metadata=_help("Scale every feature to variance 1. Use it when units differ.")
     )
-    transpose: bool = field(default=False, metadata=_help("The file has features in rows."))
+    transpose: bool | None = field(
+        default=None, metadata=_help("Whether features are in rows. A known format says so itself.")
+    )
+    drop: Several = field(
+        default=None, metadata=_help("Leave out these columns: names, patterns or @list.txt.", "NAME,..")
+    )
+    columns: Several = field(default=None, metadata=_help("Keep only these columns, likewise.", "NAME,.."))
+    labels: str | None = field(
+        default=None, metadata=_help("A column that is no feature, and labels the samples.", "NAME")
+    )
+    missing: Missing = field(
+        default="refuse",
+        metadata=_help("On missing cells: refuse (the default), drop-samples, drop-features or mean.", "HOW"),
+    )
+    na: Several = field(
+        default=None, metadata=_help("A further missing code. With none, a suspect one is data.", "VALUE")
+    )
     input: Kind | None = field(
         default=None,
         metadata=_help("Whether FILE is a symmetric matrix or samples, where it could be either."),
@@ -40,17 +65,51 @@ class Reading:
         default=None, metadata=_help("Whether a table's first column holds labels, likewise.")
     )
     decimal: Mark | None = field(default=None, metadata=_help("A table's decimal mark, likewise."))
+    format: Format | None = field(
+        default=None, metadata=_help("Overrule recognition: text, table, geo, arff and so on.", "NAME")
+    )
+    encoding: str | None = field(
+        default=None, metadata=_help("A text's encoding, if not UTF-8, UTF-16 or Windows-1252.", "NAME")
+    )
 
     def __post_init__(self) -> None:
-        for name, allowed in ("input", get_args(Kind)), ("decimal", get_args(Mark)):
-            if (given := getattr(self, name)) not in (None, *allowed):
-                raise InputError(f"{name} must be {' or '.join(map(repr, allowed))}, not {given!r}.")
-        if not isinstance(self.key, str | None):
-            raise InputError(f"key must be a name, not {self.key!r}.")
+        for name, choices in ("input", Kind), ("decimal", Mark), ("missing", Missing), ("format", Format):
+            if (given := getattr(self, name)) not in (None, *get_args(choices)):
+                raise InputError(
+                    f"{name} must be {' or '.join(map(repr, get_args(choices)))}, not {given!r}."
+                )
+        object.__setattr__(self, "missing", self.missing or "refuse")
+        for name in "key", "labels", "encoding":
+            if not isinstance(given := getattr(self, name), str | None):
+                raise InputError(f"{name} must be a name, not {given!r}.")
         for name in "standardize", "transpose", "header", "row_names":
             if (given := getattr(self, name)) not in (None, True, False):
                 raise InputError(f"{name} must be True or False, not {given!r}.")
             object.__setattr__(self, name, getattr(Reading, name) if given is None else bool(given))
+        for name in "drop", "columns", "na":
+            object.__setattr__(self, name, _texts(name, getattr(self, name)) or None)
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except (LookupError, ValueError) as error:
+            raise InputError(f"There is no encoding called {self.encoding!r}.") from error
+
+    def listed(self, name: Literal["drop", "columns", "na"]) -> tuple[str, ...]:
+        return getattr(self, name) or ()
+
+    @property
+    def is_literal(self) -> bool:
+        """Whether the table is taken as it stands: no format is recognised, and no doubt is raised."""
+        return self.format == "table"
+
+
+def _texts(name: str, given: Any) -> tuple[str, ...]:
+    several = isinstance(given, Iterable) and not isinstance(given, str | bytes)
+    items = tuple(given) if several else () if given is None else (given,)
+    if not all(isinstance(item, str | Real) and not isinstance(item, bool) for item in items):
+        raise InputError(f"{name} must be a text or a number, or a list of them, not {given!r}.")
+    if name == "columns" and several and not items:
+        raise InputError("columns is empty, which would leave no features.")
+    return tuple(map(str, items))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, Union, get_args, get_origin
 
 import click
 
-from certpca.options import Limits, Reading
+from certpca.options import Limits, Reading, Several
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 Decorator = Callable[[Command], Command]
@@ -27,6 +27,10 @@ def _flag(option: Field[Any], with_default: bool) -> Decorator:
     """The flag for a field of `Reading` or `Limits`. Without its default, it is None unless given."""
     name = option.name.replace("_", "-")
     kind: Any = option.type
+    if kind == Several:
+        return click.option(
+            f"--{name}", multiple=True, callback=lambda _, __, given: given or None, **option.metadata
+        )
     if get_origin(kind) in (Union, UnionType):  # with None
         kind = get_args(kind)[0]
     settings = {**option.metadata, "default": option.default if with_default else None}

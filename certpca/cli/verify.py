@@ -1,5 +1,7 @@
 """`certpca verify`."""
 
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -7,8 +9,26 @@ import click
 from certpca.cli import options as shared
 from certpca.cli.exits import FAILED
 from certpca.cli.job import given, load_as_certified, print_json
+from certpca.errors import InputError
 from certpca.findings import plain
 from certpca.report.live import progress_bar
+
+
+_AS_TABLE = (
+    "The certificate is for the plain reading of this file. Add --format table to check it against that."
+)
+
+
+def _fits_as_table(file: str, certificate: str, flags: dict[str, Any]) -> bool:
+    """Whether the certificate has the hash of FILE when no format is recognised and no doubt is raised."""
+    from certpca.core.stored import MALFORMED, read_claim
+
+    with suppress(*MALFORMED):
+        if "format" not in flags:
+            claim = read_claim(certificate)
+            matrix = load_as_certified(file, certificate, flags | {"format": "table"}).matrix
+            return bool(claim["input"]["sha256"] == matrix.digest(claim["format_version"]))
+    return False
 
 
 @click.command(short_help="Check a certificate against the input, without a solver.")
@@ -30,18 +50,26 @@ def verify(
     Example:
       certpca verify genes.csv genes.cert --k 10 --r 2
     """
+    from certpca.core.instance import keeping_input
     from certpca.core.replay import verify
 
+    flags = given(**flags)
+    try:
+        with keeping_input() if exact else nullcontext():
+            instance = load_as_certified(file, certificate, flags)
+    except InputError as error:
+        if _fits_as_table(file, certificate, flags):
+            raise InputError(f"{error} {_AS_TABLE}") from error
+        raise
     if exact:
-        from certpca.exact import keeping_input, verify_exactly
+        from certpca.exact import verify_exactly
 
-        with keeping_input():
-            instance = load_as_certified(file, certificate, given(**flags))
         with progress_bar("steps") as progress:
             verdict = verify_exactly(instance, certificate, k=k, r=r, progress=progress)
     else:
-        instance = load_as_certified(file, certificate, given(**flags))
         verdict = verify(instance, certificate, k, r)
+    if "another input" in (verdict.reason or "") and _fits_as_table(file, certificate, flags):
+        verdict = replace(verdict, reason=f"{verdict.reason} {_AS_TABLE}")
     if as_json:
         how = {"exact": exact, "input": instance.source, "reading": instance.reading}
         print_json(verdict.to_dict() | plain(how))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -43,6 +43,13 @@ class Source:
     transpose: bool = False
     key: str | None = None
     notes: tuple[str, ...] = ()
+    # The same numbers are the same input, whatever file and names they came with.
+    format: str | None = field(default=None, compare=False)
+    first_features: Sequence[str] = field(default=(), compare=False)
+    first_samples: Sequence[str] = field(default=(), compare=False)
+    dropped_samples: int = 0  # these three count what was done about missing cells
+    dropped_features: int = 0
+    filled_cells: int = 0
 
 
 class Position(int):
@@ -53,6 +60,8 @@ class Instance:
     """A `Matrix`, whose numbers and methods it offers as its own, with names for the features."""
 
     given: Any = None  # the input, dense or CSC, if it was made under `keeping_input`
+    sample_names: Sequence[str] | None = None
+    labels: Sequence[str] | None = None  # one for each sample, from the column that `reading.labels` names
 
     def __init__(
         self, matrix: Matrix, names: tuple[str, ...] | None = None, truth: Floats | None = None
@@ -72,26 +81,48 @@ class Instance:
         self.block, self.columns = matrix.block, matrix.columns
         self.matmul, self.dense = matrix.matmul, matrix.dense
 
-    @staticmethod
+    @classmethod
     def from_matrix(
-        A: Any, feature_names: Iterable[Any] | None = None, *, standardize: bool = False
-    ) -> Instance:
+        cls, A: Any, feature_names: Iterable[Any] | None = None, *, standardize: bool = False
+    ) -> Self:
         """A symmetric matrix, which may be indefinite. `standardize` scales it to a unit diagonal."""
-        return _named(GivenMatrix, A, standardize, feature_names)
+        return cls._named(GivenMatrix, A, standardize, feature_names)
 
-    @staticmethod
+    @classmethod
     def from_data(
-        X: Any, standardize: bool = False, *, feature_names: Iterable[Any] | None = None
-    ) -> Instance:
+        cls, X: Any, standardize: bool = False, *, feature_names: Iterable[Any] | None = None
+    ) -> Self:
         """The covariance (divisor n - 1) or correlation of dense or sparse data, with samples in rows."""
-        return _named(SparseCovariance if is_sparse(X) else DenseCovariance, X, standardize, feature_names)
+        return cls._named(
+            SparseCovariance if is_sparse(X) else DenseCovariance, X, standardize, feature_names
+        )
+
+    @classmethod
+    def _named(
+        cls,
+        kind: Callable[[Any, bool, Namer], Matrix],
+        array: Any,
+        standardize: bool,
+        given: Iterable[Any] | None,
+    ) -> Self:
+        """The instance with the given names, or else a DataFrame's."""
+        given = getattr(array, "columns", None) if given is None else given
+        names = None if given is None else tuple(map(str, given))
+
+        def name(index: int) -> str:
+            return names[index] if names and index < len(names) else f"x{index}"
+
+        instance = cls(kind(array, bool(standardize), name), names)
+        if _KEEPING.get() and kind is SparseCovariance:
+            instance.given = array.tocsc(copy=True)
+            instance.given.sum_duplicates()
+        elif _KEEPING.get():
+            instance.given = np.array(array.toarray() if is_sparse(array) else array, np.float64)
+        return instance
 
     @property
     def source(self) -> Source:
-        matrix, reading = self.matrix, self.reading
-        return Source(
-            matrix.kind, matrix.shape, matrix.standardized, reading.transpose, reading.key, self.notes
-        )
+        return Source(self.matrix.kind, self.matrix.shape, self.matrix.standardized, notes=self.notes)
 
     @cached_property
     def feature_names(self) -> tuple[str, ...]:
@@ -124,6 +155,10 @@ class Instance:
             raise InputError(f"Feature index {index} is out of range: use 0 to {self.d - 1}.")
         return index
 
+    def indices_of(self, feature: int | str) -> list[int]:
+        """The positions that one item of a list of features stands for."""
+        return [self.index_of(feature)]
+
     @cached_property
     def _positions(self) -> dict[str, list[int]]:
         positions: dict[str, list[int]] = {}
@@ -141,22 +176,3 @@ def check_instance(instance: Any) -> None:
             f"Expected an Instance, not {type(instance).__name__}. Make one with certpca.load, "
             "Instance.from_matrix or Instance.from_data."
         )
-
-
-def _named(
-    kind: Callable[[Any, bool, Namer], Matrix], array: Any, standardize: bool, given: Iterable[Any] | None
-) -> Instance:
-    """The instance with the given names, or else a DataFrame's."""
-    given = getattr(array, "columns", None) if given is None else given
-    names = None if given is None else tuple(map(str, given))
-
-    def name(index: int) -> str:
-        return names[index] if names and index < len(names) else f"x{index}"
-
-    instance = Instance(kind(array, bool(standardize), name), names)
-    if _KEEPING.get() and kind is SparseCovariance:
-        instance.given = array.tocsc(copy=True)
-        instance.given.sum_duplicates()
-    elif _KEEPING.get():
-        instance.given = np.array(array.toarray() if is_sparse(array) else array, np.float64)
-    return instance

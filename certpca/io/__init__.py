@@ -1,6 +1,6 @@
 """Reading inputs and solutions, and writing results."""
 
-from certpca.io.instances import load
+from certpca.io.instances import Instance, load
 from certpca.io.results import check_output, csv_text, load_result, save
 
-__all__ = ["check_output", "csv_text", "load", "load_result", "save"]
+__all__ = ["Instance", "check_output", "csv_text", "load", "load_result", "save"]

@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 
 from certpca.arrays import Floats
-from certpca.core.matrix.checks import ROUNDED
-from certpca.errors import InputError
-from certpca.io.grid import NUMBER, WORD, Grid
-from certpca.io.table import Table, listing
+from certpca.io.grid import BLANK, NUMBER, WORD, Grid
+from certpca.io.selection import Side
 from certpca.options import Reading
 
 ID_NAME = re.compile(
@@ -22,126 +20,127 @@ ID_NAME = re.compile(
     """,
     re.VERBOSE,
 )
+FEATURE_HEADING = re.compile(
+    r"""(?ix) \#? \s? (ensembl|entrez|hgnc|hugo|ncbi|official|external|mgi|affy|illumina)? [\W_]?
+        ( genes? | probe[\W_]?sets? | probes? | transcripts? | proteins? | peptides? | metabolites? | otus? | asvs?
+        | taxon | taxa | mirnas? | cpgs? | snps? | features? | id_ref | orf | ensembl | entrez | tracking | symbol )
+        ([\W_]? (stable[\W_])? (ids?|symbols?|names?|accession))?"""
+)
+CLASS_NAME = re.compile(r"(?i)(class|label|group)(es|s|[\W_]?labels?)?")
+_MAYBE_CLASS = re.compile(
+    r"(?i)target|outcome|category|cluster|type|species|diagnosis|batch|condition|cultivar"
+)
+_ABOUT_FEATURES = re.compile(
+    r"""(?ix) ((gene|transcript|exon|effective|row|average)[\W_]?)?
+        (length|start|end|stop|chr|chrom|chromosome|strand|pos|position|m[\W_]?z|rt|retention[\W_]time|gweight)"""
+)
+_ALSO_MEASURED = ("IDS", "Ids", "NO", "NR")  # a gene, nitric oxide, nitrate reductase
 _BY_CHANCE = 5  # fewer whole numbers than this may count up by chance
-_SWAMPS = 0.99
+_MOST_CLASSES = 30
+TEXT, IDS = "as text", "as row numbers or IDs"
 
 
 def whole(values: Floats) -> bool:
-    return bool(np.isfinite(values).all() and (values % 1 == 0).all())
+    """The first few settle it for most columns."""
+    return all(np.isfinite(part).all() and (part == np.rint(part)).all() for part in (values[:20], values))
 
 
 def counts_up(values: Floats) -> bool:
     return whole(values) and bool((np.diff(values) == 1).all())
 
 
-def table_of(body: Grid, names: Sequence[str] | None, options: Reading, notes: list[str]) -> Table:
-    """The numeric columns of `body`. A text column, or else an ID column, names the rows."""
-    words, numbers = body.count(WORD, axis=0), body.count(NUMBER, axis=0)
-    used = np.count_nonzero(body.kinds, axis=0) > 0
-    if not used.any():
-        raise InputError("It has no numbers.")
-    first = int(np.argmax(used))
-    text = (words > numbers) | ((words == numbers) & (words > 1))
-    if names is not None:
-        named = np.array([bool(name) for name in names])
-        used[body.lengths.max() :] = named[body.lengths.max() :]  # a name past every row's end is a fault
-        if empty := [names[j] for j in np.flatnonzero(named & ~used).tolist()]:
-            notes.append(f"Left out, as wholly empty: {listing(empty)}.")
-        _check_lengths(body, names, (used & ~text & (2 * numbers < len(body.lines))).nonzero()[0])
-    ids = [] if options.row_names is False else _id_columns(body, names, first, used & ~text, options)
-    features = used & ~text
-    features[ids] = False
-    kept = np.flatnonzero(features)
-    if not len(kept):
-        raise InputError("It has no column of numbers, other than labels.")
-
-    def title(j: int) -> str:
-        return (names[j] if names else "") or f"column {j + 1}"
-
-    if len(changed := np.flatnonzero(body.rounded.any(axis=0) & features)):
-        j = int(changed[0])
-        cell = body.text(int(np.argmax(body.rounded[:, j])), j)
-        raise InputError(
-            f"Column {j + 1}{f' ({names[j]})' if names and names[j] else ''} has {cell[:60]}. {ROUNDED} "
-            f"If the column holds labels, {'use --row-names' if j == first else 'remove it'}."
-        )
-    texts = np.flatnonzero(text).tolist()
-    if heading := text[first] and not (names and names[first]):
-        notes.append(f"Read column {first + 1} as row names.")
-    if others := texts[1:] if heading else texts:
-        notes.append(f"Left out, as text: {listing(map(title, others))}.")
-    if ids:
-        notes.append(
-            f"Left out, as row numbers or IDs: {listing(map(title, ids))}. --no-row-names keeps them."
-        )
-    values = body.numbers if features.all() else body.numbers.take(kept, axis=1)
-    if options.row_names is None and kept[0] == first and _swamps(values):
-        notes.append(f"Nearly all the variance is in {title(first)}. If it is an ID, use --row-names.")
-    if (words[kept] > 0).any():
-        j = int(kept[np.argmax(words[kept] > 0)])
-        i = int(np.argmax(body.kinds[:, j] == WORD))
-        raise InputError(
-            f"{body.describe(i, j, names[j] if names else '')}, in a column of numbers. Correct the cell, "
-            f"or {'use --row-names' if j == first else 'remove the column'} if the column holds labels."
-        )
-    return Table(
-        values,
-        column_names=names and [names[j] or f"x{i}" for i, j in enumerate(kept.tolist())],
-        row_names=_row_names(body, [first] if options.row_names else texts[:3] + ids[:1]),
-        notes=tuple(notes),
-        describe=lambda i, j: body.describe(i, kept[j], names[kept[j]] if names else ""),
-    )
+def sort_cells(body: Grid, names: Sequence[str], axis: int) -> Side:
+    """The columns (axis 0) or rows (axis 1), with those of text and the empty ones set aside."""
+    words, numbers, blanks = (body.count(kind, axis) for kind in (WORD, NUMBER, BLANK))
+    side = Side(list(names))
+    for j in np.flatnonzero((words > numbers) | ((words == numbers) & (words > 1))).tolist():
+        side.aside[j] = TEXT
+    for j in np.flatnonzero(blanks == body.kinds.shape[axis]).tolist():
+        if not names[j] or axis == 1 or j < body.lengths.max():  # a name past every row's end is a fault
+            side.aside[j] = "as wholly empty" if names[j] else ""
+    return side
 
 
-def _check_lengths(body: Grid, names: Sequence[str], thin: Any) -> None:
-    """A few numbers under no name are the ends of rows that have a delimiter too many."""
-    for j in thin:
-        if not any(names[j:]) and (body.kinds[:, j] == NUMBER).any():
-            i = int(np.argmax(body.kinds[:, j] == NUMBER))
-            raise InputError(f"{body.describe(i, j)}, but the header ends before that column.")
+def sort_columns(body: Grid, side: Side, options: Reading, in_rows: bool) -> None:
+    """Set aside the columns of numbers that are plainly no measurements, and question the doubtful ones."""
+    names, values, n = side.names, body.numbers, len(body.numbers)
+    numeric, numbers = side.usual(), body.count(NUMBER, axis=0)
+    first = int(np.argmax(body.count(BLANK, axis=0) < n))
+    for j in np.flatnonzero(numeric & (2 * numbers < n) & (numbers > 0)).tolist():
+        if any(names) and not any(names[j:]):  # the ends of rows that have a delimiter too many
+            cell = body.describe(int(np.argmax(body.kinds[:, j] == NUMBER)), j)
+            side.doubts[j] = (
+                f"{cell}, but the header ends before that column. --drop column:{j + 1} leaves it out."
+            )
+    if options.row_names and numeric[first]:
+        side.aside[first] = IDS
+    square = values[:, numeric] if np.count_nonzero(numeric) == n else None
+    if options.row_names is False or (
+        square is not None and n > 1 and np.array_equal(square[0], square[:, 0])
+    ):
+        return  # all are wanted, or it is a matrix as it stands
+    side.aside |= dict.fromkeys(_id_columns(body, names, first, numeric, options.is_literal), IDS)
+    if first not in side.aside and np.count_nonzero(numeric) > 1 and whole(column := values[:, first]):
+        if counts_up(column) and (n >= _BY_CHANCE or (n > 2 and not whole(values[:, numeric]))):
+            side.aside[first] = IDS
+        elif n >= 2 * _BY_CHANCE and (np.diff(column) > 0).all():
+            side.doubts[first] = (
+                f"Column {first + 1}{f' ({names[first]})' if names[first] else ''} is whole numbers that only "
+                "rise, as IDs do. Use --row-names if it labels the rows, or --no-row-names if it is a feature."
+            )
+    if options.is_literal:
+        return
+    if in_rows:
+        about = (j for j in np.flatnonzero(side.usual()).tolist() if _ABOUT_FEATURES.fullmatch(names[j]))
+        side.aside |= dict.fromkeys(about, "as facts about the features")
+    else:
+        sort_classes(values, side)
 
 
-def _row_names(body: Grid, candidates: list[int]) -> list[str] | None:
-    """The first column of labels in which most differ, or else the first."""
-    columns = [body.column_texts(j) for j in candidates]
-    return min(columns, key=lambda labels: 2 * len(set(labels)) <= len(labels), default=None)
-
-
-def _id_columns(
-    body: Grid, names: Sequence[str] | None, first: int, numeric: Any, options: Reading
-) -> list[int]:
+def _id_columns(body: Grid, names: Sequence[str], first: int, numeric: Any, literal: bool) -> list[int]:
     """Columns of numbers that label the rows. Each would swamp the variance of the real features."""
     values, n = body.numbers, len(body.numbers)
-    square = values[:, numeric] if np.count_nonzero(numeric) == n else None
-    ids = {first} if options.row_names and numeric[first] else set()
-    if square is not None and np.array_equal(square[0], square[:, 0]) and n > 1:
-        return sorted(ids)  # a matrix as it stands
-    if names is not None:
-        named = [j for j in np.flatnonzero(numeric).tolist() if ID_NAME.fullmatch(names[j])]
-        ids |= {
-            j for j in named if whole(values[:, j]) and (j == first or 2 * len(np.unique(values[:, j])) > n)
-        }
-        if numeric[first] and not names[first]:
-            ids.add(first)
+
+    def named_as_id(j: int) -> bool:
+        of_genes = not literal and j == first and FEATURE_HEADING.fullmatch(names[j])
+        if not (of_genes or ID_NAME.fullmatch(names[j])):
+            return False
+        column = values[:, j] if literal else values[body.kinds[:, j] == NUMBER, j]
+        if not literal and names[j] in _ALSO_MEASURED and not (np.diff(column) > 0).all():
+            return False
+        anywhere = j == first and ID_NAME.fullmatch(names[j])
+        return whole(column) and bool(anywhere or 2 * len(np.unique(column)) > len(column))
+
+    ids = list(filter(named_as_id, np.flatnonzero(numeric).tolist()))
+    if any(names) and numeric[first] and not names[first]:
+        ids.append(first)
     if n >= 2 * _BY_CHANCE:
         starts = np.flatnonzero(numeric & (values[-1] - values[0] == n - 1) & np.isin(values[0], (0, 1)))
-        ids |= {j for j in starts.tolist() if counts_up(values[:, j])}
-    side = values[:, first]
-    if numeric[first] and first not in ids and np.count_nonzero(numeric) > 1 and whole(side):
-        if counts_up(side) and (n >= _BY_CHANCE or (n > 2 and not whole(values[:, numeric]))):
-            ids.add(first)
-        elif n >= 2 * _BY_CHANCE and (np.diff(side) > 0).all():
-            raise InputError(
-                f"Column {first + 1}{f' ({names[first]})' if names else ''} is whole numbers that only rise, "
-                "as IDs do. Use --row-names if it labels the rows, or --no-row-names if it is a feature."
+        ids += [j for j in starts.tolist() if counts_up(values[:, j])]
+    return ids
+
+
+def sort_classes(values: Floats, side: Side) -> None:
+    """Class codes: plain under a name such as Label, and doubtful under Type or at an end with no header."""
+    numeric = np.flatnonzero(side.usual()).tolist()
+
+    def classes(j: int) -> int:
+        column = values[:, j][~np.isnan(values[:, j])]
+        return len(np.unique(column)) if whole(column) else len(values) + 1
+
+    suspects = [j for j in numeric if _MAYBE_CLASS.fullmatch(side.names[j])]
+    if not any(side.names) and len(numeric) > 2 and len(values) >= 2 * _BY_CHANCE:
+        measured = 2 * sum(not whole(np.nan_to_num(values[:1000, j])) for j in numeric[:100]) > len(
+            numeric[:100]
+        )
+        suspects = [numeric[0], numeric[-1]] if measured else []
+    for j in numeric:
+        if CLASS_NAME.fullmatch(side.names[j]) and classes(j) < len(values):
+            side.aside[j] = "as class codes"
+    for j in suspects:
+        if 1 < (count := classes(j)) <= min(_MOST_CLASSES, len(values) / 3):
+            name = side.names[j] or f"column:{j + 1}"
+            side.doubts[j] = (
+                f"{name} has only {count} values, all whole, as a class code has. Use --labels {name} or "
+                f"--drop {name} if it is one, or --columns '*' if it is a feature."
             )
-    return sorted(ids)
-
-
-def _swamps(values: Floats) -> bool:
-    """Whether the first column is distinct whole numbers with nearly all the variance."""
-    side = values[:, 0]
-    if min(values.shape) < 2 or not whole(side) or len(np.unique(side)) < len(side):
-        return False
-    variances = values.var(axis=0)
-    return bool(variances[0] > _SWAMPS * variances.sum())

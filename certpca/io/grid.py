@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from certpca.arrays import Floats, Indices
 from certpca.core.matrix.checks import WHOLE
 from certpca.errors import InputError
 from certpca.io.limits import check_cells, check_sides
-from certpca.io.spelling import MISSING, loses_digits, number, plain_numbers, stands_for_number
+from certpca.io.spelling import NO_WORDS, is_error, loses_digits, number, plain_numbers, stands_for_number
 
 # A GAP is no number, but no sign of text either: NA, Inf, <0.1, or a number with the other decimal mark.
 BLANK, GAP, NUMBER, WORD = range(4)
@@ -24,40 +25,64 @@ _BATCH = 2**16  # cells parsed in one call
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """A rectangle of cells. `texts` is None where the number says it all, to save memory."""
+    """A rectangle of cells. Cell (i, j) is spelled `texts[j][origin[i]]`, or None if its number says it all."""
 
     numbers: Floats
     kinds: NDArray[np.int8]
-    texts: NDArray[np.object_]
+    texts: Any
     rounded: NDArray[np.bool_]  # whole numbers that float64 has changed, which may only serve as labels
+    origin: Indices
     lines: Indices  # each row's place in the file, from 1
     lengths: Indices  # how many cells each row had there
     unit: str = "Line"
 
     def rows(self, which: Any) -> Grid:
-        parts = ("numbers", "kinds", "texts", "rounded", "lines", "lengths")
+        parts = ("numbers", "kinds", "rounded", "origin", "lines", "lengths")
         return replace(self, **{part: getattr(self, part)[which] for part in parts})
 
     def text(self, i: int, j: int) -> str:
-        cell = self.texts[i, j]
-        return cell.strip() if isinstance(cell, str) else f"{self.numbers[i, j]:.15g}"
+        return _spelled(self.texts[j][self.origin[i]], self.numbers[i, j])
 
     def row_texts(self, i: int) -> list[str]:
         return [self.text(i, j) for j in range(self.kinds.shape[1])]
 
     def column_texts(self, j: int) -> list[str]:
-        return [self.text(i, j) for i in range(len(self.kinds))]
+        return list(map(_spelled, self.texts[j][self.origin].tolist(), self.numbers[:, j].tolist()))
+
+    @cached_property
+    def odd(self) -> Indices:
+        """The columns with a cell that is no number. Most of a large table needs no closer look."""
+        return np.flatnonzero((self.kinds != NUMBER).any(axis=0))
+
+    @cached_property
+    def worded(self) -> Indices:
+        """The rows with a word."""
+        return np.flatnonzero((self.kinds == WORD).any(axis=1))
 
     def count(self, kind: int, axis: int) -> Indices:
-        return np.count_nonzero(self.kinds == kind, axis=axis)
+        if axis == 1:
+            return np.count_nonzero(self.kinds == kind, axis=1)
+        counts = np.full(self.kinds.shape[1], len(self.kinds) * (kind == NUMBER))
+        counts[self.odd] = (self.kinds[:, self.odd] == kind).sum(axis=0, dtype=np.int32)
+        return counts
 
     def describe(self, i: int, j: int, name: str = "") -> str:
         content = "empty" if self.kinds[i, j] == BLANK else repr(self.text(i, j)[:60])
+        content += ", a spreadsheet error" * is_error(self.text(i, j))
         return f"{self.unit} {self.lines[i]}, column {j + 1}{f' ({name})' if name else ''} is {content}"
 
 
+def _spelled(cell: Any, value: float) -> str:
+    return cell.strip() if isinstance(cell, str) else "" if math.isnan(value) else f"{value:.15g}"
+
+
+def unspelled(n: int) -> NDArray[np.object_]:
+    """The texts of a column of n plain numbers, in no memory."""
+    return np.broadcast_to(np.array(None), n)
+
+
 def parse(
-    cells: Sequence[Any], decimal: str
+    cells: Sequence[Any], decimal: str, words: Mapping[str, float]
 ) -> tuple[Floats, NDArray[np.int8], NDArray[np.object_], NDArray[np.bool_]]:
     """The first four fields of a `Grid`, for cells that are each a str or a float."""
     numbers = plain_numbers(cells, decimal)
@@ -69,7 +94,7 @@ def parse(
     if distinct := list(set(texts[others])):  # each is judged, and held, once
         position = {cell: i for i, cell in enumerate(distinct)}
         which = np.array(list(map(position.get, texts[others])))
-        judged = np.array([_judge(str(cell), decimal) for cell in distinct])
+        judged = np.array([_judge(str(cell), decimal, words) for cell in distinct])
         numbers[others], kinds[others] = judged[which].T
         texts[others] = np.array(distinct, dtype=object)[which]
     rounded = (np.abs(numbers) >= WHOLE) & (kinds == NUMBER)
@@ -77,9 +102,11 @@ def parse(
     return numbers, kinds, texts, rounded
 
 
-def _judge(cell: str, decimal: str) -> tuple[float, int]:
+def _judge(cell: str, decimal: str, words: Mapping[str, float]) -> tuple[float, int]:
+    if (bare := cell.strip().lower()) in words:
+        return words[bare], GAP if math.isnan(words[bare]) else NUMBER
     if cell[:1].isalpha():  # most labels, and no number
-        return math.nan, GAP if cell.strip().lower() in MISSING else WORD
+        return math.nan, GAP if bare in NO_WORDS else WORD
     if math.isfinite(value := number(cell, decimal)):
         return value, NUMBER
     return math.nan, BLANK if not cell.strip() else GAP if stands_for_number(cell) else WORD
@@ -101,7 +128,13 @@ def _batches(rows: Iterable[tuple[int, list[Any]]]) -> Iterator[tuple[list[Any],
         yield cells, np.array(lines), np.array(lengths)
 
 
-def grid_of(rows: Iterable[tuple[int, list[Any]]], decimal: str, path: Path, unit: str = "Line") -> Grid:
+def grid_of(
+    rows: Iterable[tuple[int, list[Any]]],
+    decimal: str,
+    words: Mapping[str, float],
+    path: Path,
+    unit: str = "Line",
+) -> Grid:
     """Numbered rows of any lengths as a rectangle, without the blank ones."""
     parts: list[tuple[Any, ...]] = []
     height = width = 0
@@ -109,7 +142,7 @@ def grid_of(rows: Iterable[tuple[int, list[Any]]], decimal: str, path: Path, uni
         height, width = height + len(lines), max(width, int(lengths.max()))
         check_sides((height, width))
         check_cells((height, width), path, itemsize=16)
-        numbers, kinds, texts, rounded = parse(cells, decimal)
+        numbers, kinds, texts, rounded = parse(cells, decimal, words)
         if parts:  # only labels need their spelling (007, 1e5), and they are at the top or the left
             spare = (kinds == NUMBER) & ~rounded
             spare[np.cumsum(lengths) - lengths] = False
@@ -125,7 +158,7 @@ def grid_of(rows: Iterable[tuple[int, list[Any]]], decimal: str, path: Path, uni
         np.full(shape, "", object),
         np.zeros(shape, bool),
     )
-    grid = Grid(*blank, lines, lengths, unit)
+    grid = Grid(blank[0], blank[1], blank[2].T, blank[3], np.arange(height), lines, lengths, unit)
     parts.reverse()
     while parts:
         *flat, _, lengths = parts.pop()

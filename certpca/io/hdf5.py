@@ -1,10 +1,14 @@
-"""AnnData's .h5ad files, and the size check for anything in HDF5."""
+"""HDF5 files: those of 10x and AnnData, or plain arrays. And the size check for anything in HDF5."""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from certpca.io.limits import check_cells, check_sides
+from certpca.io.formats import read_as
+from certpca.io.limits import check_cells
 from certpca.io.table import Table, choose, require
+from certpca.io.tenx import table_of_group
 from certpca.options import Reading
 
 
@@ -13,29 +17,32 @@ def check_stored(item: Any, path: Path) -> None:
     for dataset in item.values() if hasattr(item, "values") else [item]:
         for shape in getattr(dataset, "shape", None), getattr(dataset, "chunks", None):
             if shape:
-                check_cells(shape, path, dataset.dtype.itemsize)
+                check_cells(shape, path, 64 if dataset.dtype.kind == "O" else dataset.dtype.itemsize)
 
 
-def read_h5ad(path: Path, options: Reading) -> Table:
-    """X, or the layer or "raw" that the key names. Cells are samples, and genes are features."""
-    read = require("anndata.io", "h5ad").read_elem
-    with require("h5py", "h5ad").File(path, "r") as file:
-        places = {name: f"layers/{name}" for name in file.get("layers", ())} | {"X": "X", "raw": "raw/X"}
-        items = {name: file[place] for name, place in places.items() if place in file}
-        shapes = {
-            name: tuple(item.attrs.get("shape", getattr(item, "shape", ()))) for name, item in items.items()
-        }
-        key = choose(shapes, options.key)
-        check_sides(shapes[key])
+def stored(dataset: Any, path: Path) -> Any:
+    check_stored(dataset, path)
+    return dataset[()]
 
-        def checked(item: Any) -> Any:
-            check_stored(item, path)
-            return read(item)
 
-        def index(frame: Any) -> list[str]:
-            labels = frame[frame.attrs["_index"]]
-            check_sides(getattr(labels, "shape", ()))
-            return [str(label) for label in checked(labels)]
-
-        genes = index(file["raw/var" if key == "raw" else "var"])
-        return Table(checked(items[key]), genes, index(file["obs"]), kind="data", key=key)
+def read_hdf5(path: Path, options: Reading) -> Table:
+    with require("h5py", "hdf5").File(path, "r") as file:
+        if "obs" in file and "var" in file:
+            return read_as("h5ad", path, options)
+        genomes = {name: item for name, item in file.items() if hasattr(item, "keys") and "barcodes" in item}
+        if len(genomes) == 1 and options.key not in genomes:
+            return table_of_group(*genomes.values(), partial(stored, path=path), options)
+        if genomes:
+            key = choose(
+                {name: stored(item["shape"], path) for name, item in genomes.items()}, options.key, "genome"
+            )
+            return replace(
+                table_of_group(genomes[key], partial(stored, path=path), replace(options, key=None)), key=key
+            )
+        names: list[str] = []
+        file.visit(names.append)
+        arrays = {name: file[name] for name in names if getattr(file[name], "ndim", 0) == 2}
+        key = choose(
+            {name: item.shape for name, item in arrays.items() if item.dtype.kind in "biuf"}, options.key
+        )
+        return Table(stored(arrays[key], path), key=key)

@@ -1,13 +1,16 @@
 """Which rows of a grid are the table: titles and a header stand above it, totals and remarks below."""
 
 import re
+from dataclasses import replace
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
 
 from certpca.arrays import Floats
 from certpca.errors import InputError
-from certpca.io.columns import ID_NAME, counts_up, table_of, whole
+from certpca.io import announced
+from certpca.io.columns import ID_NAME, counts_up, whole
 from certpca.io.grid import BLANK, GAP, NUMBER, WORD, Grid
 from certpca.io.table import Table, listing
 from certpca.options import Reading
@@ -21,40 +24,122 @@ _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|mean|average)\W*"
 
 def find_table(grid: Grid, options: Reading) -> Table:
     """The numbers of a grid and their labels. Whatever else is there is named in the notes."""
-    numbers = grid.count(NUMBER, axis=0)
-    if not numbers.any():
-        raise InputError("It has no numbers.")
-    # Words above a column's first number are titles and names, and say nothing about its type.
-    below = np.maximum.accumulate(grid.kinds == NUMBER, axis=0)
-    numeric = (numbers > 0) & (numbers >= np.count_nonzero((grid.kinds == WORD) & below, axis=0))
-    numeric &= np.argmax(below, axis=0) <= _MAX_HEAD
-    if not numeric.any():
-        raise InputError("It has no column of numbers.")
-
-    start, header = _head(grid, numeric)
+    if found := announced.find_header(grid, options):
+        options, header = replace(options, format=found[0]), found[1]
+        start, names = header + 1, grid.row_texts(header)
+        body = grid.rows(slice(start, stop := _foot(grid, start)))
+        notes = _left_out(grid, list(range(stop, len(grid.lines))))
+        return announced.table_of(body, names, options, notes, grid.rows(slice(header)))
+    numeric = _numeric(grid)
+    start, headers = _head(grid, numeric)
+    if len(starts := _table_starts(grid, numeric, start, headers)) > 1:
+        return _one_of_several(grid, starts, options)
+    header = (
+        max(headers, key=lambda i: _rank(grid, i, numeric)) if len(headers) > 1 else next(iter(headers), None)
+    )
     if options.header is False and header is not None:
         start, header = header, None
     elif header is None and (options.header or (options.header is None and _labels(grid, start, numeric))):
         start, header = start + 1, start
+    levels = [] if header is None or options.transpose else _levels(grid, headers, header, numeric)
+    if levels and start < len(grid.lines) and not grid.kinds[start, numeric].any():
+        start += 1  # pandas gives the name of the index a row of its own
     stop = _foot(grid, start)
     if start >= stop:
         raise InputError("It has a header, but no rows of numbers under it.")
+    if header is not None and options.transpose and not options.is_literal:
+        start = header + 1  # the rows of words under the header describe the samples
 
-    skipped = [i for i in (*range(start), *range(stop, len(grid.lines))) if i != header]
-    places = listing(f"{grid.lines[i]} ({next(filter(None, grid.row_texts(i)))[:40]})" for i in skipped)
-    notes = [f"{grid.unit}s left out, as outside the table: {places}."] if skipped else []
-    body = grid.rows(slice(start, stop))
+    outside = [i for i in (*range(start), *range(stop, len(grid.lines))) if i not in (header, *levels)]
+    notes, body = _left_out(grid, outside), grid.rows(slice(start, stop))
     if header is None:
-        return table_of(body, None, options, notes)
+        return announced.table_of(body, None, options, notes)
     if options.header is None and not (grid.kinds[header, numeric] == WORD).any():
         notes.append(
             f"Read {grid.unit.lower()} {grid.lines[header]} as names. --no-header reads it as numbers."
         )
-    return table_of(body, _names(grid, header, body), options, notes)
+    names = _names(grid, header, body)
+    if levels:
+        names = [
+            joined if number else name
+            for name, joined, number in zip(names, _joined(grid, levels), numeric, strict=True)
+        ]
+    return announced.table_of(body, names, options, notes)
 
 
-def _head(grid: Grid, numeric: Mask) -> tuple[int, int | None]:
-    """The first row that may be numbers, and the header above it, if that is made of words."""
+def _left_out(grid: Grid, rows: list[int]) -> list[str]:
+    places = listing(f"{grid.lines[i]} ({next(filter(None, grid.row_texts(i)))[:40]})" for i in rows)
+    return [f"{grid.unit}s left out, as outside the table: {places}."] if rows else []
+
+
+def _numeric(grid: Grid) -> Mask:
+    """The columns of numbers. Words above a column's first number are titles and names, and do not count."""
+    if not (numbers := grid.count(NUMBER, axis=0)).any():
+        raise InputError("It has no numbers.")
+    is_number = grid.kinds[: _MAX_HEAD + 1] == NUMBER
+    first, (rows, columns) = np.argmax(is_number, axis=0), np.nonzero(grid.kinds[grid.worded] == WORD)
+    words = np.bincount(columns[grid.worded[rows] > first[columns]], minlength=len(numbers))
+    numeric = is_number.any(axis=0) & (numbers >= words)
+    if not numeric.any():
+        raise InputError("It has no column of numbers.")
+    return np.asarray(numeric)
+
+
+def _table_starts(grid: Grid, numeric: Mask, start: int, headers: list[int]) -> list[int]:
+    """Where each table starts. A later one has a header that repeats the first, or stands apart."""
+    words = (grid.kinds[grid.worded][:, numeric] == WORD).sum(axis=1)
+    starts, spaced = [0], 2 * np.count_nonzero(np.diff(grid.lines) > 1) > len(grid.lines)
+    for i in grid.worded[2 * words > np.count_nonzero(numeric)][:_MAX_HEAD].tolist():
+        if i <= start or not (grid.kinds[i + 1 : i + 2] == NUMBER).any():
+            continue
+        top = i
+        while top > start and not np.isin(grid.kinds[top - 1], (NUMBER, GAP)).any():
+            top -= 1
+        apart = (top < i and np.count_nonzero(grid.kinds[top]) == 1) or (
+            not spaced and grid.lines[i] - grid.lines[top - 1] > i - top + 1
+        )
+        if top > start and (apart or (headers and grid.row_texts(i) == grid.row_texts(headers[0]))):
+            starts.append(top)
+    return starts
+
+
+def _one_of_several(grid: Grid, starts: list[int], options: Reading) -> Table:
+    keys = [str(number) for number in range(1, len(starts) + 1)]
+    if options.key not in keys:
+        places = (
+            f"{key} from {grid.unit.lower()} {grid.lines[i]} ({next(filter(None, grid.row_texts(i)))[:50]})"
+            for key, i in zip(keys, starts, strict=True)
+        )
+        raise InputError(
+            f"A second table starts at {grid.unit.lower()} {grid.lines[starts[1]]}. "
+            f"Pick one by its number, with --key: {listing(places)}."
+        )
+    rows = slice(*[*starts, None][int(options.key) - 1 :][:2])
+    return replace(find_table(grid.rows(rows), replace(options, key=None)), key=options.key)
+
+
+def _rank(grid: Grid, i: int, numeric: Mask) -> tuple[int, int]:
+    """Names are all different, unlike units or classes. Of two such rows, a blank line ends a title."""
+    distinct = {grid.text(i, j) for j in np.flatnonzero(numeric).tolist()} - {""}
+    return len(distinct), int(grid.lines[i] - i)
+
+
+def _levels(grid: Grid, headers: list[int], best: int, numeric: Mask) -> list[int]:
+    """The rows of a header that tells the columns apart only as a whole, as Close over AAA does."""
+    if len(headers) < 2 or _rank(grid, best, numeric)[0] == np.count_nonzero(numeric):
+        return []
+    names = np.array(_joined(grid, headers))[numeric]
+    return headers if len(set(names)) == len(names) else []
+
+
+def _joined(grid: Grid, levels: list[int]) -> list[str]:
+    """A merged cell in an upper level is blank after its first column."""
+    upper = [list(accumulate(grid.row_texts(i), lambda left, cell: cell or left)) for i in levels[:-1]]
+    return [" ".join(filter(None, parts)) for parts in zip(*upper, grid.row_texts(levels[-1]), strict=True)]
+
+
+def _head(grid: Grid, numeric: Mask) -> tuple[int, list[int]]:
+    """The first row that may be numbers, and the rows of words above it that may be its header."""
     kinds = grid.kinds[:_MAX_HEAD]
     words, numbers, gaps = ((kinds[:, numeric] == kind).sum(axis=1) for kind in (WORD, NUMBER, GAP))
     filled, width = (kinds != BLANK).sum(axis=1), np.count_nonzero(numeric)
@@ -73,15 +158,7 @@ def _head(grid: Grid, numeric: Mask) -> tuple[int, int | None]:
             headers.append(i)  # units, with a dash where there is none
         elif not (title[i] or (remark[i] and not headers)):
             break
-    if not headers:
-        return int(np.argmin(title)), None
-
-    def rank(i: int) -> tuple[int, int]:
-        """Names are all different, unlike units or classes. Of two such rows, a blank line ends a title."""
-        distinct = {grid.text(i, j) for j in np.flatnonzero(numeric).tolist()} - {""}
-        return len(distinct), int(grid.lines[i] - i)
-
-    return headers[-1] + 1, max(headers, key=rank) if len(headers) > 1 else headers[0]
+    return headers[-1] + 1 if headers else int(np.argmin(title)), headers
 
 
 def _lacks_label(grid: Grid, i: int, numeric: Mask) -> bool:
@@ -94,7 +171,7 @@ def _labels(grid: Grid, top: int, numeric: Mask) -> bool:
     if top + 1 >= len(grid.lines):
         return False
     columns = np.flatnonzero(numeric)
-    kinds, first = grid.kinds[top, columns], int(np.argmax(grid.kinds.any(axis=0)))
+    kinds, first = grid.kinds[top, columns], int(np.argmax(grid.count(BLANK, axis=0) < len(grid.lines)))
     row, below = grid.numbers[top, columns], grid.numbers[top + 1 :][:50, columns]
     labels = row[kinds == NUMBER]
     distinct = len(np.unique(labels)) == len(labels) > 0
@@ -112,8 +189,8 @@ def _labels(grid: Grid, top: int, numeric: Mask) -> bool:
     if (kinds == WORD).any():
         j = int(columns[np.argmax(kinds == WORD)])
         raise InputError(
-            f"{grid.describe(top, j)}, in a row of numbers. Correct the cell, or use --header if that row "
-            "holds names."
+            f"{grid.describe(top, j)}, in a row of numbers. Use --header if that row holds names, "
+            "or --no-header if it is a sample."
         )
     if distinct and _stands_out(labels, below[:, kinds == NUMBER]) and len(grid.lines) - top != len(row):
         raise InputError(

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import lzma
 import math
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -52,14 +53,21 @@ def check_bytes(count: int, path: Path) -> None:
         )
 
 
-def read_bytes(path: Path, compression: str | None = None) -> bytes:
-    """The file's content, decompressed as its suffix says. Its size is measured before any of it is kept."""
-    opener = OPENERS.get(compression or path.suffix.lower())
-    if opener is None:
-        check_bytes(path.stat().st_size, path)
-        return path.read_bytes()
-    with opener(path) as file:
-        while file.read(_PIECE):
+def open_bytes(path: Path, compression: str | None = None) -> Any:
+    """The file, decompressed as its suffix says."""
+    return OPENERS.get(compression or path.suffix.lower(), open)(path, "rb")
+
+
+def measure(path: Path, compression: str | None = None) -> int:
+    """The file's size once decompressed, which is checked without keeping any of it."""
+    with open_bytes(path, compression) as file:
+        while (compression or path.suffix.lower()) in OPENERS and file.read(_PIECE):
             check_bytes(file.tell(), path)
-        file.seek(0)
+        check_bytes(size := int(file.seek(0, os.SEEK_END)), path)
+    return size
+
+
+def read_bytes(path: Path, compression: str | None = None) -> bytes:
+    measure(path, compression)
+    with open_bytes(path, compression) as file:
         return bytes(file.read())

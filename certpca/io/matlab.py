@@ -1,5 +1,9 @@
 """MATLAB files: up to v7 through SciPy, and v7.3, which is HDF5, through h5py."""
 
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +12,7 @@ from scipy import sparse
 from scipy.io import matlab
 
 from certpca.io.hdf5 import check_stored
-from certpca.io.limits import check_cells, check_sides
+from certpca.io.limits import check_bytes, check_cells, check_sides
 from certpca.io.table import Table, choose, require
 from certpca.options import Reading
 
@@ -17,29 +21,85 @@ _NUMERIC = {"double", "single", "logical", "sparse"} | {
 }
 
 
+_COMPRESSED = (b"\x0f\0\0\0", b"\0\0\0\x0f")  # the tag of a variable, in either byte order
+_HEADER, _TAG = 128, 8  # bytes
+_DEPTH = 3  # of structs within structs
+
+
 def read_mat(path: Path, options: Reading) -> Table:
-    if matlab.matfile_version(path, appendmat=False)[0] == 2:
+    if (version := matlab.matfile_version(path, appendmat=False)[0]) == 2:
         return _read_hdf5(path, options)
-    variables = {name: (shape, kind) for name, shape, kind in matlab.whosmat(path, appendmat=False)}
-    key = choose({name: shape for name, (shape, kind) in variables.items() if kind in _NUMERIC}, options.key)
-    wanted = [name for name in (key, "feature_names") if name in variables]
-    for name in wanted:
-        shape, kind = variables[name]
+    with path.open("rb") as file:  # apart, so that a string or an object spoils no other variable
+        parts = [part for _, part in matlab.varmats_from_mat(file)] if version else [io.BytesIO(file.read())]
+    variables = {}
+    for part in parts:
+        with suppress(TypeError):
+            variables |= {
+                name: (shape, kind, part) for name, shape, kind in matlab.whosmat(part) if name[:2] != "__"
+            }
+
+    def read(name: str) -> Any:
+        shape, kind, part = variables[name]
         check_sides(shape)
         if kind != "sparse":
             check_cells(shape, path)
-    content = matlab.loadmat(path, appendmat=False, variable_names=wanted)
+        if kind in ("struct", "cell"):
+            _check_expansion(part.getvalue(), path)
+        return matlab.loadmat(part, variable_names=[name])[name]
+
+    shapes = {name: shape for name, (shape, kind, _) in variables.items() if kind in _NUMERIC}
+    fields = {}
+    if options.key not in shapes and (options.key or not any(min(shape) > 1 for shape in shapes.values())):
+        for name in [name for name, (_, kind, _) in variables.items() if kind == "struct"]:
+            fields |= dict(_fields(name, read(name)))
+    key = choose(shapes | {name: item.shape for name, item in fields.items()}, options.key)
     names = None
-    if "feature_names" in content and key != "feature_names":
-        names = ["".join(map(str, np.ravel(name))).strip() for name in content["feature_names"].ravel()]
-    return Table(content[key], feature_names=names, key=key)
+    if "feature_names" in variables and key != "feature_names":
+        names = ["".join(map(str, np.ravel(name))).strip() for name in read("feature_names").ravel()]
+    return Table(fields[key] if key in fields else read(key), feature_names=names, key=key)
+
+
+def _check_expansion(content: bytes, path: Path) -> None:
+    """A struct's header does not tell the size of its fields."""
+    if content[_HEADER : _HEADER + 4] in _COMPRESSED:
+        stream, size = zlib.decompressobj(), 0
+        for start in range(_HEADER + _TAG, len(content), 2**14):
+            check_bytes(size := size + len(stream.decompress(content[start : start + 2**14])), path)
+
+
+def _fields(name: str, item: Any) -> Iterator[tuple[str, Any]]:
+    """The numeric arrays in a struct, as Problem.A."""
+    if not hasattr(item, "dtype"):
+        return
+    if item.dtype.kind in "biuf":
+        yield name, item
+    elif (
+        item.dtype.names
+        and item.size == 1
+        and name.count(".") < _DEPTH
+        and not isinstance(item, matlab.MatlabOpaque)
+    ):
+        for field in item.dtype.names:
+            yield from _fields(f"{name}.{field}", item[field].item())
+
+
+def _stored_fields(group: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, item in group.items():
+        if _class_of(item) in _NUMERIC:
+            yield prefix + name, item
+        elif _class_of(item) == "struct" and hasattr(item, "items") and prefix.count(".") < _DEPTH:
+            yield from _stored_fields(item, f"{prefix}{name}.")
 
 
 def _read_hdf5(path: Path, options: Reading) -> Table:
     with require("h5py", "hdf5").File(path, "r") as file:
-        shapes = {name: _shape(item) for name, item in file.items() if _class_of(item) in _NUMERIC}
-        key = choose(shapes, options.key)
-        item, names = file[key], None
+        items = dict(_stored_fields(file))
+        shapes = {name: _shape(item) for name, item in items.items()}
+        outermost = {
+            name: shape for name, shape in shapes.items() if "." not in name and min(shape, default=0) > 1
+        }
+        key = choose(outermost if outermost and options.key is None else shapes, options.key)
+        item, names = items[key], None
         check_sides(shapes[key])
         check_stored(item, path)
         if "feature_names" in file and _class_of(file["feature_names"]) == "cell":

@@ -1,7 +1,6 @@
 """NumPy's .npy and .npz files, and the .npz of `scipy.sparse.save_npz`. Nothing is unpickled."""
 
 import zipfile
-from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, Any
 
@@ -10,7 +9,7 @@ from numpy.lib import format as npy
 
 from certpca.errors import InputError
 from certpca.io.limits import check_cells, check_sides
-from certpca.io.table import Table, choose
+from certpca.io.table import Table, choose, texts
 from certpca.options import Kind, Reading
 
 _KINDS: dict[str, Kind] = {"A": "matrix", "X": "data"}
@@ -46,10 +45,6 @@ class Archive:
     def __getitem__(self, name: str) -> Any:
         with self._archive.open(f"{name}.npy") as file:
             return _array(file, self._path)
-
-
-def texts(names: Iterable[Any]) -> list[str]:
-    return [name.decode() if isinstance(name, bytes) else str(name) for name in names]
 
 
 def read_npy(path: Path, options: Reading) -> Table:

@@ -1,7 +1,9 @@
 """R's .rds and .RData files, through rdata: a matrix, a data frame, or a sparse matrix of Matrix."""
 
 import warnings
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,7 @@ from scipy import sparse
 
 from certpca.errors import InputError
 from certpca.io.formats import suffix_of
-from certpca.io.frames import table_of_frame
+from certpca.io.frames import table_of_columns, table_of_frame
 from certpca.io.limits import check_sides, read_bytes
 from certpca.io.table import Table, choose, require
 from certpca.options import Reading
@@ -20,17 +22,106 @@ from certpca.process import GLOBAL_SETTINGS
 _COMPRESSIONS = {b"\x1f\x8b": ".gz", b"BZ": ".bz2", b"\xfd7": ".xz"}
 
 
+_DEPTH = 3  # of lists within lists
+_TIMES = {"Date", "POSIXct", "IDate", "ITime", "hms", "yearmon"}
+
+
+@dataclass(frozen=True)
+class _Frame:
+    """A data frame. Its names may repeat, and a matrix in it is a column for each of its own."""
+
+    names: list[str]
+    columns: list[Any]
+    classes: list[int]
+    row_names: list[str] | None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.columns[0]) if self.columns else 0, len(self.columns)
+
+
 def read_r(path: Path, options: Reading) -> Table:
-    content = _converted(path)
-    if not isinstance(content, dict):
-        return _table(content, options)
-    shapes = {str(name): _shape(item) for name, item in content.items() if _shape(item)}
-    key = choose(shapes, options.key)
-    return replace(_table(content[key], options), key=key)
-
-
-def _converted(path: Path) -> Any:
     rdata = require("rdata", "r")
+    # It warns of the classes that it leaves as plain attributes.
+    with GLOBAL_SETTINGS, warnings.catch_warnings(action="ignore"):
+        parsed = _parsed(rdata, path)
+        converter = rdata.conversion.SimpleConverter(
+            {**rdata.conversion.DEFAULT_CLASS_MAP, "integer64": _integer64},
+            default_encoding=parsed.extra.encoding or "utf-8",
+        )
+        items = dict(_items(parsed.object, "", converter.convert, options.is_literal))
+    if "" in items:
+        return _table(items[""], options)
+    shapes = {name: _shape(item) for name, item in items.items() if _shape(item)}
+    outermost = {name: shape for name, shape in shapes.items() if "$" not in name and len(shape) == 2}
+    key = choose(outermost if outermost and options.key is None else shapes, options.key)
+    return replace(_table(items[key], options), key=key)
+
+
+def _pairs(node: Any, convert: Any) -> dict[str, Any]:
+    """The tagged items of a pairlist, such as the objects of a workspace or the attributes of one."""
+    pairs = {}
+    while node is not None and node.info.type.name == "LIST":
+        pairs[str(convert(node.tag)) if node.tag else ""], node = node.value
+    return pairs
+
+
+def _texts(attributes: dict[str, Any], name: str, convert: Any) -> list[str]:
+    return list(map(str, convert(attributes[name]))) if name in attributes else []
+
+
+def _items(node: Any, name: str, convert: Any, literal: bool) -> Iterator[tuple[str, Any]]:
+    """Each object, and each item of a list as list$item. One that cannot be converted spoils no other."""
+    attributes, kind = _pairs(node.attributes, convert), node.info.type.name
+    is_frame = "data.frame" in _texts(attributes, "class", convert)
+    if kind in ("LIST", "VEC") and not is_frame and name.count("$") < _DEPTH:
+        parts = (
+            _pairs(node, convert).items()
+            if kind == "LIST"
+            else zip(_texts(attributes, "names", convert), node.value, strict=False)
+        )
+        for part, item in parts:
+            with suppress(Exception):
+                yield from _items(item, f"{name}${part}".lstrip("$"), convert, literal)
+    elif is_frame and not literal:
+        yield name, _frame(node, convert)
+    elif is_frame or kind in ("REAL", "INT", "LGL", "S4") or not name:
+        yield name, convert(node)
+
+
+def _frame(node: Any, convert: Any) -> _Frame:
+    attributes = _pairs(node.attributes, convert)
+    rows = convert(attributes["row.names"])
+    frame = _Frame([], [], [], list(map(str, rows)) if rows.dtype.kind in "UO" else None)
+    for name, item in zip(_texts(attributes, "names", convert), node.value, strict=True):
+        own = _pairs(item.attributes, convert)
+        classes = set(_texts(own, "class", convert))
+        if item.info.type.name == "VEC":
+            continue  # a list in each cell
+        values = convert(item)
+        if "factor" in classes or classes & _TIMES:
+            frame.classes.append(len(frame.names))
+        if getattr(values, "ndim", 1) == 2:
+            inner = _labelled_matrix(values)
+            frame.names.extend(
+                f"{name}.{part}" for part in inner.column_names or range(1, values.shape[1] + 1)
+            )
+            frame.columns.extend(inner.values.T)
+        else:
+            frame.names.append(name)
+            frame.columns.append(_column(values))
+    return frame
+
+
+def _column(values: Any) -> Any:
+    if hasattr(values, "isna"):  # a factor, or integer64
+        return np.where(values.isna(), None, np.asarray(values.astype(object)))
+    if np.ma.is_masked(values):
+        return np.where(values.mask, None, values.data.astype(object))
+    return np.asarray(values)
+
+
+def _parsed(rdata: Any, path: Path) -> Any:
     with path.open("rb") as file:
         content = read_bytes(path, _COMPRESSIONS.get(file.read(2)))
     if content[:2] in _COMPRESSIONS:
@@ -45,14 +136,7 @@ def _converted(path: Path) -> Any:
         return expand_if_small
 
     expanders |= {name: checked(expanders[name]) for name in (b"compact_intseq", b"compact_realseq")}
-    # It warns of the classes that it leaves as plain attributes.
-    with GLOBAL_SETTINGS, warnings.catch_warnings(action="ignore"):
-        parsed = rdata.parser.parse_data(
-            content, altrep_constructor_dict=expanders, extension=suffix_of(path)
-        )
-        return rdata.conversion.convert(
-            parsed, {**rdata.conversion.DEFAULT_CLASS_MAP, "integer64": _integer64}
-        )
+    return rdata.parser.parse_data(content, altrep_constructor_dict=expanders, extension=suffix_of(path))
 
 
 def _integer64(item: Any, attributes: Any) -> Any:
@@ -72,13 +156,11 @@ def _shape(item: Any) -> tuple[int, ...]:
 def _table(item: Any, options: Reading) -> Table:
     if hasattr(item, "iloc"):
         return table_of_frame(item, options)
-    if hasattr(item, "coords"):  # a matrix with dimnames
-        names = [item.coords[axis].values if axis in item.coords else None for axis in item.dims]
-        return _labelled(item.values, names)
-    if isinstance(item, np.ndarray):
-        return Table(
-            np.ma.filled(item.astype(np.float64), np.nan) if np.ma.is_masked(item) else np.asarray(item)
-        )
+    if isinstance(item, _Frame):
+        index = None if item.row_names is None else ("", item.row_names)
+        return table_of_columns(item.names, item.columns, options, item.classes, index)
+    if hasattr(item, "coords") or isinstance(item, np.ndarray):
+        return _labelled_matrix(item)
     kind = "".join(np.ravel(getattr(item, "class", [])).tolist())
     if kind not in ("dgCMatrix", "dsCMatrix"):
         raise InputError("It holds no matrix, data frame, dgCMatrix or dsCMatrix.")
@@ -88,6 +170,14 @@ def _table(item: Any, options: Reading) -> Table:
     if kind == "dsCMatrix":  # one triangle
         M = M + M.T - sparse.diags_array(M.diagonal())
     return _labelled(M, list(item.Dimnames.values() if isinstance(item.Dimnames, dict) else item.Dimnames))
+
+
+def _labelled_matrix(item: Any) -> Table:
+    if hasattr(item, "coords"):  # it has dimnames
+        return _labelled(
+            item.values, [item.coords[axis].values if axis in item.coords else None for axis in item.dims]
+        )
+    return Table(np.ma.filled(item.astype(np.float64), np.nan) if np.ma.is_masked(item) else np.asarray(item))
 
 
 def _labelled(values: Any, sides: list[Any]) -> Table:

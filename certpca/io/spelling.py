@@ -13,6 +13,7 @@ from fastnumbers import try_array
 from certpca.arrays import Floats
 from certpca.core.matrix.checks import is_rounded
 from certpca.errors import InputError
+from certpca.options import Reading
 
 _PLAIN = str.maketrans("\u2212\u2013\u00a0\u202f\u2009\u2019", "--   '", "$\u20ac\u00a3\u00a5")
 _PATTERNS = {
@@ -22,7 +23,8 @@ _PATTERNS = {
     )
     for mark, group in ((".", ","), (",", "."))
 }
-MISSING = {"na", "n/a", "n.a.", "nan", "<na>", "null", "none", "inf", "infinity", "", ".", "?", "\u2014"}
+_MISSING = {"na", "n/a", "n.a.", "nan", "<na>", "null", "none", "", ".", "?", "\u2014"}
+NO_WORDS = _MISSING | {"inf", "infinity"}
 _HEDGED = re.compile(r"[(<>\u2264\u2265] ?[\d.,]+\)?|[\d.,]+-")  # (1.5), <0.1, 1.5-
 _VOTES_A_ROW, _VOTES = 20, 400
 
@@ -58,11 +60,28 @@ def is_number(cell: str) -> bool:
     return not (math.isnan(number(cell, ".")) and math.isnan(number(cell, ",")))
 
 
-def stands_for_number(cell: str) -> bool:
-    """Whether a cell that did not parse belongs among numbers all the same, as NA, #DIV/0! and <0.1 do."""
+def is_error(cell: str) -> bool:
+    """Whether `cell` is a spreadsheet's error, such as #DIV/0!."""
+    return cell.upper() == "#N/A" or (cell.startswith("#") and cell.endswith(("!", "?")))
+
+
+def is_missing(cell: str) -> bool:
     bare = cell.translate(_PLAIN).strip().lower()
-    error = bare == "#n/a" or (bare.startswith("#") and bare.endswith(("!", "?")))
-    return error or bare.lstrip("+-") in MISSING or bool(_HEDGED.fullmatch(bare)) or is_number(cell)
+    return bare.lstrip("+-") in _MISSING or is_error(bare)
+
+
+def stands_for_number(cell: str) -> bool:
+    """Whether a cell that did not parse belongs among numbers all the same, as NA, Inf and <0.1 do."""
+    bare = cell.translate(_PLAIN).strip().lower()
+    return (
+        is_missing(cell) or bare.lstrip("+-") in NO_WORDS or bool(_HEDGED.fullmatch(bare)) or is_number(cell)
+    )
+
+
+def word_values(options: Reading) -> dict[str, float]:
+    """The words, in lower case, that are read as numbers or as missing."""
+    truth = {} if options.is_literal else {"true": 1.0, "false": 0.0}
+    return truth | {code.strip().lower(): math.nan for code in options.listed("na") if not is_number(code)}
 
 
 def decimal_mark(rows: Iterable[tuple[int, Sequence[Any]]], point_is_usual: bool) -> str:

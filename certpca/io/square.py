@@ -16,23 +16,25 @@ _CLOSE = 0.02  # mirror cells this close, relative to their size, were meant to 
 
 def interpret(table: Table, kind: Kind | None) -> Table:
     """`table` with its kind settled. A matrix has its rows in the order of its columns, and both halves."""
-    if kind != "data" and _names_agree(table):
+    if kind != "data" and names_agree(table):
         table, kind = _aligned(table), "matrix"
     n, d = table.values.shape
     if kind == "data" or n != d:
         return replace(table, kind=kind or "data")
     if (mirrored := _mirrored(table)) is not None:
         return mirrored
-    if kind == "matrix" or _meant_symmetric(table.values):
+    if kind == "matrix" or meant_symmetric(table.values):
         return replace(table, kind="matrix")
     return replace(
         table, kind="data", notes=(*table.notes, "Square but far from symmetric, so read as data.")
     )
 
 
-def _names_agree(table: Table) -> bool:
+def names_agree(table: Table) -> bool:
     """Whether most rows are named after columns. Numbers do not count: they label data in the same way."""
     if table.row_names is None or table.column_names is None:
+        return False
+    if max(table.values.shape) >= 2 * min(table.values.shape):
         return False
     shared = {name for name in set(table.row_names) & set(table.column_names) if not name.isdecimal()}
     return 2 * len(shared) > max(table.values.shape)
@@ -44,7 +46,7 @@ def _aligned(table: Table) -> Table:
         raise InputError(
             f"Its rows and columns share names, as in a matrix, but it is {len(rows)} x {len(columns)}. "
             f"On one side only: {listing(map(repr, sorted(set(rows) ^ set(columns)))) or 'a repeat'}. "
-            "Correct that, or use --input data if the rows are samples."
+            "Leave that out with --drop, or use --input data if the rows are samples."
         )
     position = {name: i for i, name in enumerate(rows)}
     if rows == columns or len(position) < len(rows) or position.keys() != set(columns):
@@ -74,7 +76,7 @@ def _mirrored(table: Table) -> Table | None:
     return None
 
 
-def _meant_symmetric(M: Any) -> bool:
+def meant_symmetric(M: Any) -> bool:
     """Whether M is a matrix, perhaps mistyped: most mirror cells agree, or one half is all zeros."""
     if not is_sparse(M):
         step = -(-len(M) // _SAMPLE)
@@ -87,7 +89,7 @@ def _meant_symmetric(M: Any) -> bool:
     return bool(differing <= max(2, filled / 2) or (offsets >= 0).all() or (offsets <= 0).all())
 
 
-def check_filled(table: Table) -> None:
+def check_filled(table: Table, advice: str = "") -> None:
     """Refuse a missing or infinite cell, naming its place in the file."""
     values = table.values
     if is_sparse(values) or values.dtype.kind != "f" or (finite := np.isfinite(values)).all():
@@ -98,6 +100,6 @@ def check_filled(table: Table) -> None:
     plain = f"Row {i}, column {j} (counting from 0{name}) is {values[i, j]}"
     others = finite.size - np.count_nonzero(finite) - 1
     raise InputError(
-        f"{table.describe(i, j) if table.describe else plain}. Every cell must be a finite number, and "
-        f"nothing is imputed.{f' Other such cells: {others:,}.' if others else ''}"
+        f"{table.describe(i, j) if table.describe else plain}. Every cell must be a finite number."
+        f"{f' Other such cells: {others:,}.' if others else ''}{advice}"
     )

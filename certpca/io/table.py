@@ -1,14 +1,14 @@
 """What every reader returns, and the helpers that they share."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 from certpca.arrays import Floats
 from certpca.errors import InputError
-from certpca.options import Kind
+from certpca.options import Kind, Reading
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +24,15 @@ class Table:
     notes: tuple[str, ...] = ()
     truth: Floats | None = None
     describe: Callable[[int, int], str] | None = None  # a cell's place and content, in the file's terms
+    format: str | None = None
+    transposed: bool | None = None  # whether the format has features in rows, or None if it does not say
+    corner: str | None = None  # of a table of cells: the heading of its row names, which may be ""
+    annotations: Mapping[str, Callable[[], Iterable[Any]]] = field(default_factory=dict)  # for --labels
+    labels: Sequence[str] | None = None
+    selected: bool = False  # whether --drop, --columns and --labels have been applied
+
+    def features_in_rows(self, options: Reading) -> bool:
+        return bool(self.transposed if options.transpose is None else options.transpose)
 
 
 def listing(names: Iterable[str], most: int = 20) -> str:
@@ -36,6 +45,7 @@ def choose(shapes: Mapping[str, Sequence[int]], key: str | None, noun: str = "ar
     """Which of a file's numeric arrays to read: `key`, the only table, or the one called A or X."""
     tables = [name for name, shape in shapes.items() if len(shape) == 2 and min(shape) > 1] or list(shapes)
     usual = [name for name in tables if name in ("A", "X")]
+    usual = usual or [name for name in tables if name.endswith((".A", ".X"))]  # a field of a struct
     if key is None and 1 in (len(tables), len(usual)):
         return (usual or tables)[0]
     if key is not None and key in shapes:
@@ -45,6 +55,10 @@ def choose(shapes: Mapping[str, Sequence[int]], key: str | None, noun: str = "ar
     found = listing(f"{name} ({' x '.join(map(str, shape))})" for name, shape in shapes.items())
     problem = f"several {noun}s" if key is None else f"no {noun} of numbers called {key!r}, but it has"
     raise InputError(f"It has {problem}: {found}. Pick one with --key.")
+
+
+def texts(names: Iterable[Any]) -> list[str]:
+    return [name.decode() if isinstance(name, bytes) else str(name) for name in names]
 
 
 def require(module: str, extra: str) -> ModuleType:

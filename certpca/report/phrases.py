@@ -104,7 +104,10 @@ def overrides(options: Reading) -> Facts:
     """The reading options that a `Source` does not show. A certificate may have chosen them."""
     switches = ("header", options.header), ("row-names", options.row_names)
     flags = [f"--{'' if on else 'no-'}{name}" for name, on in switches if on is not None]
-    flags += [f"--decimal {options.decimal}"] if options.decimal else []
+    for name in "decimal", "format", "encoding", "labels":
+        flags += [f"--{name} {given}"] if (given := getattr(options, name)) else []
+    flags += [f"--missing {options.missing}"] if options.missing != "refuse" else []
+    flags += [f"--na {code}" for code in options.listed("na")]
     return [("Read with", " ".join(flags))] if flags else []
 
 
@@ -129,7 +132,17 @@ def reading(source: Source) -> Facts:
         prepared = "centred and scaled to variance 1" if source.standardize else "centred, not scaled"
     what += ", transposed from the file" if source.transpose else ""
     what += f", under the key {source.key}" if source.key is not None else ""
-    return [("Read as", what), ("Preprocessing", prepared), *(("Note", note) for note in source.notes)]
+    what += f" (format: {source.format})" if source.format else ""
+    sides = ("First features", source.first_features, columns), ("First samples", source.first_samples, rows)
+    names = [
+        (label, ", ".join(first) + ", ..." * (len(first) < size)) for label, first, size in sides if first
+    ]
+    return [
+        ("Read as", what),
+        *names,
+        ("Preprocessing", prepared),
+        *(("Note", note) for note in source.notes),
+    ]
 
 
 def total_share(result: Solved) -> float | None:
@@ -151,6 +164,9 @@ def bound(result: Solved) -> str:
 
 def effort(result: Solved) -> Facts:
     facts = []
+    if result.input.kind == "data" and result.r >= (n := result.input.shape[0]):
+        held = text.count(n - 1, "component")
+        facts.append(("Note", f"{n} samples hold at most {held}, so the later ones have no variance."))
     if recovery := result.recovery:
         found = f"F-score {recovery['f_score']:.3g}, distance {recovery['distance']:.3g}"
         facts.append(("Planted solution", found))

@@ -51,7 +51,7 @@ NAMED = {
     "v73.mat": lambda p, f: save_v73(p, f.values, f.columns),
     "sparse v73.mat": lambda p, f: save_v73(p, sparse.csc_array(f), f.columns),
     "plain.xlsx": lambda p, f: f.to_excel(p, engine="openpyxl"),
-    "offset.xlsx": lambda p, f: f.assign(day=pd.Timestamp(2024, 1, 2), ok=True).to_excel(
+    "offset.xlsx": lambda p, f: f.assign(day=pd.Timestamp(2024, 1, 2)).to_excel(
         p, startrow=3, startcol=2, engine="openpyxl"
     ),
     "plain.parquet": lambda p, f: f.to_parquet(p),

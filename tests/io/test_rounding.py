@@ -2,7 +2,6 @@
 
 import re
 import zipfile
-from dataclasses import asdict
 from decimal import Decimal
 
 import anndata
@@ -16,6 +15,7 @@ from scipy import sparse
 
 from certpca import InputError
 from certpca.io import load
+from certpca.options import Reading
 
 BASE = 1_700_000_000_000_000_000
 X = np.column_stack([np.arange(50) % 2, BASE + np.arange(50)])  # the second column has the variance 212.5
@@ -110,6 +110,6 @@ def test_integer64_from_r_is_read_as_integers(tmp_path):
 def test_an_instance_keeps_every_reading_option(write):
     options = {"standardize": True, "transpose": True, "header": True, "row_names": False, "decimal": ","}
     instance = load(write("1;2;3\n1,5;2;7\n4;0,5;1\n"), **options)
-    assert asdict(instance.reading) == options | {"input": "data", "key": None}
+    assert instance.reading == Reading(**options, input="data")
     with pytest.raises(InputError, match="header must be True or False"):
         load(write("1,2\n3,5\n1,1\n"), header="no")

@@ -59,6 +59,8 @@ def check_unchanged(given: Any, converted: Any) -> None:
 def real_array(array: Any) -> Floats:
     """`array` as a 2-D float64 array with the same numbers, which may share its memory."""
     try:
+        if not (hasattr(array, "__array__") or isinstance(array, list | tuple | memoryview)):
+            raise TypeError(f"it is of type {type(array).__name__}")  # NumPy would index it without end
         values = np.asarray(array)
         if values.dtype.kind not in "biufO":
             raise TypeError(f"its type is {values.dtype}")

@@ -1,0 +1,238 @@
+"""Tables whose headings announce a format, and the one way from a table of cells to a `Table`."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from certpca.errors import InputError
+from certpca.io.columns import CLASS_NAME, IDS, TEXT, sort_cells, sort_classes, sort_columns
+from certpca.io.grid import BLANK, NUMBER, WORD, Grid
+from certpca.io.selection import Side, select
+from certpca.io.table import Table
+from certpca.options import Format, Reading
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """A format, in regular expressions. `sign` is searched for in the headings, joined by tabs."""
+
+    sign: str
+    transposed: bool = True  # features are in rows
+    names: tuple[str, ...] = ()  # the heading of the row names, if not the first; by preference
+    annotations: str = "(?!)"  # headings of the columns that are no measurements
+    measured: tuple[str, ...] = ()  # or of those that are: the first pattern that matches any
+    flags: str = "(?!)"  # headings of the columns in which + casts doubt on a row
+
+
+DIALECTS: dict[Format, Dialect] = {
+    "soft": Dialect(r"^ID_REF\tIDENTIFIER\t", measured=(r"GSM\d+",), annotations="IDENTIFIER"),
+    "geo": Dialect(r"^ID_REF\tGSM\d+"),
+    "gct": Dialect(r"(?!)"),  # known by its first line
+    "htseq": Dialect(r"(?!)"),  # known by its counters
+    "featurecounts": Dialect(
+        r"(?i)(^|\t)Chr\tStart\tEnd\tStrand\tLength\t",
+        names=("Geneid",),
+        annotations="(?i)Chr|Start|End|Strand|Length",
+    ),
+    "maxquant": Dialect(
+        r"(^|\t)(Majority.p|P)rotein.IDs\t.*(?<=\t)(LFQ.intensity|Reporter.intensity|Intensity|iBAQ)"
+        r"|^Sequence\t.*\tLeading.razor.protein\t.*\t(LFQ.i|I)ntensity[ .]",
+        names=("Protein.IDs", "Majority.protein.IDs"),
+        measured=(
+            r"LFQ.intensity[ ._].+",
+            r"Reporter.intensity.corrected.\d+[ ._].+",
+            r"Reporter.intensity.corrected.\d+",
+            r"Reporter.intensity.\d+.*",
+            r"Intensity[ ._](?![LMH]$).+",
+            r"iBAQ[ ._](?!peptides).+",
+            r"Intensity.*",
+        ),
+        flags="Reverse|Decoy|(Potential.c|C)ontaminant|Only.identified.by.site",
+    ),
+    "plink": Dialect(
+        r"^#?(FID\t)?IID\t(SID\t)?PAT\tMAT\tSEX\tPHENOTYPE(\t|$)",
+        transposed=False,
+        names=("#?IID",),
+        annotations="#?[FIS]ID|PAT|MAT|SEX|PHENOTYPE",
+    ),
+    "biom": Dialect(
+        r"(?i)^# ?(OTU|Feature|ASV)[ _]?ID\t", annotations="(?i)taxonomy|Consensus ?Lineage|confidence"
+    ),
+    "qualtrics": Dialect(
+        r"(^|\t)StartDate\t.*(?<=\t)(Duration..in.seconds.|ResponseI[dD])(\t|$)"
+        r"|(^|\t)Duration..in.seconds.\t.*(?<=\t)ResponseId(\t|$)|^ResponseID\tResponseSet\t",
+        transposed=False,
+        names=("ResponseI[dD]",),
+        annotations=r"(Start|End|Recorded)Date|Status|IPAddress|Progress|Duration..in.seconds.|Finished|V\d0?"
+        r"|Response(I[dD]|Set)|Recipient\w+|External(Data)?Reference|Location(Latitude|Longitude|Accuracy)"
+        r"|DistributionChannel|UserLanguage|Q_(Recaptcha|Relevant|Duplicate|Ballot|Total|Straight)\w+|SC\d+"
+        r"|.*_(First.Click|Last.Click|Page.Submit|Click.Count|TEXT|DO(_.+)?|Browser|Version|Resolution)",
+    ),
+}
+# HTSeq's, with and without the prefix of later releases, and STAR's imitation of them
+_COUNTER = re.compile(
+    r"(X?__)?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
+    r"|N_(unmapped|multimapping|noFeature|ambiguous)"
+)
+_SEARCHED = 250  # rows in which a header is looked for
+
+
+def _format_of(names: Sequence[str], options: Reading) -> Format | None:
+    line = "\t".join(names)
+    possible = [name for name in DIALECTS if options.format in (None, name)]
+    return next((name for name in possible if re.search(DIALECTS[name].sign, line)), None)
+
+
+def find_header(grid: Grid, options: Reading) -> tuple[Format, int] | None:
+    """The format that a row announces, and that row."""
+    height = len(grid.lines)
+    if options.header is False or (options.format and options.format not in DIALECTS):
+        return None
+    for i in range(min(height - 3, _SEARCHED)):
+        if options.format in (None, "gct") and re.fullmatch(r"#1[.,][23]", grid.text(i, 0)):
+            return "gct", i + 2
+    for i in np.flatnonzero((grid.kinds[:_SEARCHED] == WORD).any(axis=1)).tolist():
+        if (i == 0 or np.count_nonzero(grid.kinds[i] == WORD) > 1 or grid.text(i, 0)[:1] == "#") and (
+            name := _format_of(grid.row_texts(i), options)
+        ):
+            return name, i
+    return None
+
+
+def table_of(
+    body: Grid,
+    names: Sequence[str] | None,
+    options: Reading,
+    notes: list[str],
+    above: Grid | None = None,
+    declared: dict[int, str] | None = None,
+    facts: Mapping[str, Callable[[], list[str]]] | None = None,
+) -> Table:
+    """The measurements among the cells under a header.
+
+    `above` is the rows before the header, `declared` sets columns aside with the reasons, and each of the
+    `facts` gives a label for every column.
+    """
+    names = list(names or [""] * body.kinds.shape[1])
+    name = _format_of(names, options) or options.format
+    if name == "qualtrics":  # the questions' texts and their ImportIds
+        skipped = int(np.argmax([*(2 * body.rows(slice(2)).count(NUMBER, axis=1) > 1), True]))
+        body = body.rows(slice(skipped, None))
+    if not body.kinds.any():
+        raise InputError("It has a header, but no rows of numbers under it.")
+    if name is None and _has_counters(body):
+        name = "htseq"
+    dialect = DIALECTS.get(name) if name else None
+    table = Table(body.numbers, format=name, annotations=facts or {})
+    if dialect is not None:
+        table = replace(table, kind="data", transposed=dialect.transposed)
+    in_rows = table.features_in_rows(options)
+    columns = sort_cells(body, names, 0)
+    columns.aside |= declared or {}
+    first = int(np.argmax(body.count(BLANK, axis=0) < len(body.lines)))
+    if dialect is None or name == "htseq":
+        sort_columns(body, columns, options, in_rows)
+        heading, row_names = _row_names(body, columns, first, options)
+    else:
+        heading = next((j for wanted in dialect.names for j in _headed(names, wanted)), first)
+        row_names = body.column_texts(heading)
+        _set_aside(dialect, columns, heading)
+    if heading == first and columns.aside.get(first) == TEXT:
+        columns.aside[first] = ""
+        notes.append(f"Read {names[first] or f'column {first + 1}'} as row names.")
+    table = replace(table, row_names=row_names, corner="" if heading is None else names[heading])
+
+    rows = None
+    if in_rows or (dialect and dialect.transposed):
+        rows = Side(list(row_names or [""] * len(body.lines)))
+        if not options.is_literal:
+            rows = _sort_rows(body, rows.names, columns, dialect)
+        if above is not None and name == "gct":
+            _apply_sizes(above, columns, rows)
+    if above is not None and name == "geo":
+        table = replace(
+            table, annotations=sample_facts([above.row_texts(i) for i in range(len(above.lines))])
+        )
+    if name == "maxquant" and "0" not in options.listed("na"):
+        notes.append("An intensity of 0 is read as 0. --na 0 reads it as missing.")
+    for j in _headed(names, dialect.flags) if dialect else ():
+        if count := body.column_texts(j).count("+"):
+            notes.append(f"Rows marked {names[j]!r}, which are read unless --drop names them: {count:,}.")
+    return select(replace(table, notes=tuple(notes)), columns, rows, options, body)
+
+
+def _headed(names: Sequence[str], pattern: str) -> list[int]:
+    matches = re.compile(pattern).fullmatch
+    return [j for j, name in enumerate(names) if matches(name)]
+
+
+def _set_aside(dialect: Dialect, columns: Side, heading: int) -> None:
+    others = set(_headed(columns.names, dialect.annotations))
+    if measured := next(filter(None, map(partial(_headed, columns.names), dialect.measured)), None):
+        others = set(range(len(columns.names))) - set(measured)
+    columns.aside |= {j: "as annotations" for j in others if columns.names[j]} | {heading: ""}
+
+
+def _has_counters(body: Grid) -> bool:
+    n = len(body.lines)
+    ends = {*range(min(n, 6)), *range(max(0, n - 6), n)}
+    labels = {body.text(i, j) for i in ends for j in range(min(2, body.kinds.shape[1]))}
+    return any(_COUNTER.fullmatch(label) and "_" in label for label in labels)
+
+
+def _row_names(
+    body: Grid, columns: Side, first: int, options: Reading
+) -> tuple[int | None, list[str] | None]:
+    """The first column of labels in which most differ, or else the first."""
+    texts, ids = (sorted(j for j, why in columns.aside.items() if why == kind) for kind in (TEXT, IDS))
+    candidates = [first] if options.row_names else texts[:3] + ids[:1]
+    for j in candidates:
+        if 2 * len(set(labels := body.column_texts(j))) > len(labels):
+            return j, labels
+    return (candidates[0], body.column_texts(candidates[0])) if candidates else (None, None)
+
+
+def _sort_rows(body: Grid, names: list[str], columns: Side, dialect: Dialect | None) -> Side:
+    """Where features are in rows, some rows describe the samples, or count reads."""
+    usual = columns.usual()
+    if not usual.any():
+        return Side(names)
+    rows = sort_cells(replace(body, kinds=body.kinds[:, usual]), names, 1)
+    for i in _headed(names, _COUNTER.pattern) if dialect is DIALECTS["htseq"] else ():
+        rows.aside[i] = "as counters of unassigned reads"
+    if dialect is None and any(map(CLASS_NAME.fullmatch, names)):
+        sort_classes(body.numbers[:, usual].T, rows)
+    return rows
+
+
+def _apply_sizes(above: Grid, columns: Side, rows: Side) -> None:
+    """GCT's second line counts the features and the samples, and from 1.3 the annotations of each."""
+    sizes = [int(size) for size in above.numbers[-1] if np.isfinite(size)]
+    features, samples, left, top = [*sizes, 1, 0][:4] if len(sizes) in (2, 4) else (0, 0, 0, 0)
+    width = max(j + 1 for j, name in enumerate(columns.names) if name)
+    if (
+        features + top != len(rows.names)
+        or not 0 < width - samples <= left + 2
+        or width - samples < left
+        or top < 0
+    ):
+        raise InputError(
+            f"Line {above.lines[-1]} gives its sizes as {sizes}, but it has {len(rows.names):,} rows and "
+            f"{width:,} columns in all. If no part is lost, read it with --format text --transpose."
+        )
+    columns.aside |= {j: "as annotations" for j in range(1, width - samples)}
+    rows.aside |= dict.fromkeys(range(top), "as annotations of the samples")
+
+
+def sample_facts(lines: list[list[str]]) -> dict[str, Callable[[], list[str]]]:
+    """GEO's !Sample_title and the like, as `title`. Characteristics, such as "tissue: liver", go by their tags."""
+    facts = {}
+    for field, *cells in (line for line in lines if len(line) > 1 and line[0].startswith("!Sample_")):
+        name, (tag, colon, _) = field.removeprefix("!Sample_"), cells[0].partition(": ")
+        if name.startswith("characteristics") and colon:
+            name, cells = tag, [cell.removeprefix(f"{tag}: ") for cell in cells]
+        facts.setdefault(name, ["", *cells].copy)
+    return dict(facts)

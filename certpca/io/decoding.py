@@ -1,0 +1,10 @@
+"""From bytes to text."""
+
+
+def decoded(raw: bytes, encoding: str | None = None) -> str:
+    """In the given encoding, or else by the byte-order mark, as UTF-8 if that is valid, or as Windows-1252."""
+    from bs4.dammit import UnicodeDammit
+
+    if encoding:
+        return raw.decode(encoding).removeprefix("\ufeff")
+    return UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""

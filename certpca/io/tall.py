@@ -1,0 +1,155 @@
+"""Large text with many rows. Polars parses its middle, block by block, in the types that its first rows have.
+
+Polars rounds correctly, as the reader of cells does. It is slower than that one on wide tables, and costs more
+to import than a small file does to read.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from certpca.core.matrix.checks import WHOLE
+from certpca.errors import InputError
+from certpca.io.grid import BLANK, NUMBER, WORD, Grid, parse
+from certpca.io.limits import check_cells, check_sides, open_bytes
+
+LEAST_BYTES = 2**24
+END_LINES = 300  # titles, headers and totals stand among this many lines at either end
+BLOCK_BYTES = 2**24
+_LONGEST_LINE = 2**15
+_NULLS = ["NA", "N/A", "null", "NULL", "?"]
+
+
+class Irregular(InputError):
+    """The middle of the file is unlike its first rows, so each cell must be judged."""
+
+
+def head_of(path: Path, size: int) -> bytes | None:
+    """The first lines, if the file is large, tall, and not in UTF-16."""
+    if size < LEAST_BYTES:
+        return None
+    with open_bytes(path) as file:
+        lines = list(islice(iter(lambda: file.readline(_LONGEST_LINE), b""), END_LINES))
+    head = b"".join(lines)
+    return head if head.count(b"\n") == END_LINES and b"\0" not in head else None
+
+
+@dataclass(frozen=True)
+class _Ends:
+    """The texts of a column whose middle is plain numbers."""
+
+    head: Any
+    tail: Any
+    height: int
+
+    def __getitem__(self, rows: Any) -> Any:
+        rows = np.asarray(rows)
+        cells, late = np.full(rows.shape, None), rows - (self.height - len(self.tail))
+        cells[rows < len(self.head)] = self.head[rows[rows < len(self.head)]]
+        cells[late >= 0] = self.tail[late[late >= 0]]
+        return cells[()]
+
+
+def _blocks(path: Path, start: int, stop: int) -> Iterator[bytes]:
+    with open_bytes(path) as file:
+        file.seek(start)
+        while (left := stop - file.tell()) > 0:
+            yield file.read(min(BLOCK_BYTES, left) - 1) + file.readline()
+
+
+def _survey(path: Path) -> tuple[int, int, bytes]:
+    """The number of lines before the last few, their bytes, and those last few."""
+    lines, ending = 0, [b"", b""]
+    with open_bytes(path) as file:
+        while block := file.read(BLOCK_BYTES):
+            lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            ending = [ending[1], block]
+        _, *last = b"".join(ending).rsplit(b"\n", END_LINES)
+        tail = b"\n".join(last)
+        return lines - len(last) + 1, file.tell() - len(tail), tail
+
+
+def read(
+    path: Path,
+    start: bytes,
+    delimiter: str,
+    decimal: str,
+    words: Mapping[str, float],
+    grid_of: Callable[[bytes], Grid],
+) -> Grid:
+    """The grid that `grid_of` would make of the whole file, whose first lines are `start`."""
+    import polars
+
+    lines, stop, ending = _survey(path)
+    head, tail = grid_of(start), grid_of(ending)
+    width, top = head.kinds.shape[1], len(head.lines)
+    height = top + lines - END_LINES + len(tail.lines)
+    check_sides((height, width))
+    check_cells((height, width), path, itemsize=16)
+    if stop <= len(start) or tail.kinds.shape[1] != width or (head.lengths[top // 2 :] != width).any():
+        raise Irregular
+    kinds, first = head.kinds[top // 2 :], head.numbers[top // 2 :, 0]
+    spelled = (kinds == WORD).any(axis=0) | ~(kinds == NUMBER).any(axis=0) | head.rounded.any(axis=0)
+    spelled |= [
+        any(str(cell).isalpha() and cell not in _NULLS for cell in column[top // 2 :])
+        for column in head.texts
+    ]
+    spelled[0] |= (first % 1 == 0).all()  # labels such as 007
+    schema = {str(j): polars.String if spelled[j] else polars.Float64 for j in range(width)}
+    texts = [
+        np.empty(height, object)
+        if spelled[j]
+        else _Ends(head.texts[j][head.origin], tail.texts[j][tail.origin], height)
+        for j in range(width)
+    ]
+    grid = Grid(
+        np.empty((height, width), order="F"),
+        np.full((height, width), NUMBER, np.int8, order="F"),
+        texts,
+        np.zeros((height, width), bool, order="F"),
+        np.arange(height),
+        np.concatenate([head.lines, np.arange(END_LINES, lines) + 1, tail.lines + lines]),
+        np.concatenate([head.lengths, np.full(lines - END_LINES, width), tail.lengths]),
+    )
+    bottom = height - len(tail.lines)
+    for end, rows in (head, slice(top)), (tail, slice(bottom, None)):
+        grid.numbers[rows], grid.kinds[rows], grid.rounded[rows] = end.numbers, end.kinds, end.rounded
+        for j in np.flatnonzero(spelled):
+            grid.texts[j][rows] = end.texts[j][end.origin]
+    nulls = {str(j): _NULLS[0] for j in np.flatnonzero(~spelled)} if spelled.any() else _NULLS
+    for block in _blocks(path, len(start), stop):
+        try:
+            frame = polars.read_csv(
+                block,
+                has_header=False,
+                separator=delimiter,
+                schema=schema,
+                null_values=nulls,
+                decimal_comma=decimal == ",",
+            )
+        except polars.exceptions.PolarsError as error:
+            raise Irregular from error
+        if top + frame.height > bottom or (decimal == "," and b"." in block):
+            raise Irregular
+        rows = slice(top, top := top + frame.height)
+        for j, column in enumerate(frame.iter_columns()):
+            if spelled[j]:
+                cells = parse(column.fill_null("").to_list(), decimal, words)
+                grid.numbers[rows, j], grid.kinds[rows, j], grid.texts[j][rows], grid.rounded[rows, j] = cells
+            else:
+                _fill(grid, rows, j, column.to_numpy())
+    if top != bottom or not grid.kinds.any(axis=1).all():  # a line break inside quotes, or a blank line
+        raise Irregular
+    return grid
+
+
+def _fill(grid: Grid, rows: slice, j: int, numbers: Any) -> None:
+    grid.numbers[rows, j] = numbers
+    if not -WHOLE < numbers.min() <= numbers.max() < WHOLE:
+        if (np.abs(numbers) >= WHOLE).any():  # only its digits tell whether it was rounded
+            raise Irregular
+        grid.kinds[rows, j][np.isnan(numbers)] = BLANK
