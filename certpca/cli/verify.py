@@ -13,7 +13,6 @@ from certpca.errors import InputError
 from certpca.findings import plain
 from certpca.report.live import progress_bar
 
-
 _AS_TABLE = (
     "The certificate is for the plain reading of this file. Add --format table to check it against that."
 )

@@ -9,7 +9,7 @@ import numpy as np
 
 from certpca.errors import InputError
 from certpca.io.columns import CLASS_NAME, IDS, TEXT, sort_cells, sort_classes, sort_columns
-from certpca.io.grid import BLANK, NUMBER, WORD, Grid
+from certpca.io.grid import BLANK, GAP, NUMBER, WORD, Grid
 from certpca.io.selection import Side, select
 from certpca.io.table import Table
 from certpca.options import Format, Reading
@@ -61,14 +61,16 @@ DIALECTS: dict[Format, Dialect] = {
     "biom": Dialect(
         r"(?i)^# ?(OTU|Feature|ASV)[ _]?ID\t", annotations="(?i)taxonomy|Consensus ?Lineage|confidence"
     ),
-    "qualtrics": Dialect(
-        r"(^|\t)StartDate\t.*(?<=\t)(Duration..in.seconds.|ResponseI[dD])(\t|$)"
-        r"|(^|\t)Duration..in.seconds.\t.*(?<=\t)ResponseId(\t|$)|^ResponseID\tResponseSet\t",
+    "qualtrics": Dialect(  # under its short names, or under the texts of its second row
+        r"(^|\t)Start.?Date\t.*(?<=\t)(Duration..in.seconds.|Response.?I[dD])(\t|$)"
+        r"|(^|\t)Duration..in.seconds.\t.*(?<=\t)ResponseId(\t|$)|^ResponseID\tResponseSet\t"
+        r"|^(V\d\t){9}V10\t.*\tLocationAccuracy",
         transposed=False,
-        names=("ResponseI[dD]",),
-        annotations=r"(Start|End|Recorded)Date|Status|IPAddress|Progress|Duration..in.seconds.|Finished|V\d0?"
-        r"|Response(I[dD]|Set)|Recipient\w+|External(Data)?Reference|Location(Latitude|Longitude|Accuracy)"
-        r"|DistributionChannel|UserLanguage|Q_(Recaptcha|Relevant|Duplicate|Ballot|Total|Straight)\w+|SC\d+"
+        names=("Response.?I[dD]", "V1"),
+        annotations=r"(Start|End|Recorded).?Date|Status|IP.?Address|Progress|Duration..in.seconds.|Finished"
+        r"|Response.?(I[dD]|Set|Type)|Recipient.+|External.?(Data.?)?Reference|Distribution.?Channel|V(\d|10)"
+        r"|Location.?(Latitude|Longitude|Accuracy)|User.?Language|SC\d+"
+        r"|Q_(Recaptcha|Relevant|Duplicate|Ballot|Total|Straight)\w+"
         r"|.*_(First.Click|Last.Click|Page.Submit|Click.Count|TEXT|DO(_.+)?|Browser|Version|Resolution)",
     ),
 }
@@ -77,10 +79,11 @@ _COUNTER = re.compile(
     r"(X?__)?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
     r"|N_(unmapped|multimapping|noFeature|ambiguous)"
 )
+_CHOICES = re.compile(r"\d+(,\d+)+")
 _SEARCHED = 250  # rows in which a header is looked for
 
 
-def _format_of(names: Sequence[str], options: Reading) -> Format | None:
+def format_of(names: Sequence[str], options: Reading) -> Format | None:
     line = "\t".join(names)
     possible = [name for name in DIALECTS if options.format in (None, name)]
     return next((name for name in possible if re.search(DIALECTS[name].sign, line)), None)
@@ -96,7 +99,7 @@ def find_header(grid: Grid, options: Reading) -> tuple[Format, int] | None:
             return "gct", i + 2
     for i in np.flatnonzero((grid.kinds[:_SEARCHED] == WORD).any(axis=1)).tolist():
         if (i == 0 or np.count_nonzero(grid.kinds[i] == WORD) > 1 or grid.text(i, 0)[:1] == "#") and (
-            name := _format_of(grid.row_texts(i), options)
+            name := format_of(grid.row_texts(i), options)
         ):
             return name, i
     return None
@@ -117,7 +120,7 @@ def table_of(
     `facts` gives a label for every column.
     """
     names = list(names or [""] * body.kinds.shape[1])
-    name = _format_of(names, options) or options.format
+    name = format_of(names, options) or options.format
     if name == "qualtrics":  # the questions' texts and their ImportIds
         skipped = int(np.argmax([*(2 * body.rows(slice(2)).count(NUMBER, axis=1) > 1), True]))
         body = body.rows(slice(skipped, None))
@@ -140,6 +143,10 @@ def table_of(
         heading = next((j for wanted in dialect.names for j in _headed(names, wanted)), first)
         row_names = body.column_texts(heading)
         _set_aside(dialect, columns, heading)
+    if name == "qualtrics":
+        for j in np.intersect1d(body.odd, np.flatnonzero(columns.usual())).tolist():
+            if any(_CHOICES.fullmatch(cell) for cell in _no_numbers(body, j)):
+                columns.aside[j] = "as lists of choices"
     if heading == first and columns.aside.get(first) == TEXT:
         columns.aside[first] = ""
         notes.append(f"Read {names[first] or f'column {first + 1}'} as row names.")
@@ -162,6 +169,10 @@ def table_of(
         if count := body.column_texts(j).count("+"):
             notes.append(f"Rows marked {names[j]!r}, which are read unless --drop names them: {count:,}.")
     return select(replace(table, notes=tuple(notes)), columns, rows, options, body)
+
+
+def _no_numbers(body: Grid, j: int) -> set[str]:
+    return {body.text(i, j) for i in np.flatnonzero(np.isin(body.kinds[:, j], (GAP, WORD))).tolist()}
 
 
 def _headed(names: Sequence[str], pattern: str) -> list[int]:
@@ -228,11 +239,11 @@ def _apply_sizes(above: Grid, columns: Side, rows: Side) -> None:
 
 
 def sample_facts(lines: list[list[str]]) -> dict[str, Callable[[], list[str]]]:
-    """GEO's !Sample_title and the like, as `title`. Characteristics, such as "tissue: liver", go by their tags."""
-    facts = {}
+    """GEO's !Sample_title and the like, as `title`. Characteristics go by their tags, such as `tissue`."""
+    facts: dict[str, Callable[[], list[str]]] = {}
     for field, *cells in (line for line in lines if len(line) > 1 and line[0].startswith("!Sample_")):
         name, (tag, colon, _) = field.removeprefix("!Sample_"), cells[0].partition(": ")
         if name.startswith("characteristics") and colon:
             name, cells = tag, [cell.removeprefix(f"{tag}: ") for cell in cells]
         facts.setdefault(name, ["", *cells].copy)
-    return dict(facts)
+    return facts

@@ -24,7 +24,8 @@ def _bare(token: str) -> str:
 
 def read_arff(text: Text, options: Reading) -> Table:
     lines = ((number, line.strip()) for number, line in enumerate(text.lines(), 1))
-    names, zeros, declared = [], [], {}
+    names: list[str] = []
+    zeros, declared = [], {}
     for number, line in lines:
         if line.lower().startswith("@data"):
             break
@@ -39,7 +40,8 @@ def read_arff(text: Text, options: Reading) -> Table:
         zeros.append(_bare([*_TOKEN.findall(match[2]), "?"][1]) if nominal else "0")
     if not names:
         raise InputError("It has no @attribute before @data. If it is not ARFF, use --format text.")
-    check_cells((text.content.count(b"\n{"), len(names)), text.path, itemsize=16)
+    sparse_rows = len(re.findall(rb"[\r\n][ \t]*+\{", text.content))
+    check_cells((sparse_rows, len(names)), text.path, itemsize=16)
     body = grid_of(_rows(lines, zeros), ".", word_values(options), text.path)
     return table_of(body, names, options, [], declared=declared)
 

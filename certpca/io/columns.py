@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from certpca.arrays import Floats
-from certpca.io.grid import BLANK, NUMBER, WORD, Grid
+from certpca.io.grid import BLANK, GAP, NUMBER, WORD, Grid
 from certpca.io.selection import Side
+from certpca.io.spelling import is_missing
 from certpca.options import Reading
 
 ID_NAME = re.compile(
@@ -22,21 +23,23 @@ ID_NAME = re.compile(
 )
 FEATURE_HEADING = re.compile(
     r"""(?ix) \#? \s? (ensembl|entrez|hgnc|hugo|ncbi|official|external|mgi|affy|illumina)? [\W_]?
-        ( genes? | probe[\W_]?sets? | probes? | transcripts? | proteins? | peptides? | metabolites? | otus? | asvs?
-        | taxon | taxa | mirnas? | cpgs? | snps? | features? | id_ref | orf | ensembl | entrez | tracking | symbol )
-        ([\W_]? (stable[\W_])? (ids?|symbols?|names?|accession))?"""
+        ( genes? | probe[\W_]?sets? | probes? | transcripts? | proteins? | peptides? | metabolites? | otus?
+        | asvs? | taxon | taxa | mirnas? | cpgs? | snps? | features? | id_ref | orf | ensembl | entrez
+        | tracking | symbol ) ([\W_]? (stable[\W_])? (ids?|symbols?|names?|accession))?"""
 )
 CLASS_NAME = re.compile(r"(?i)(class|label|group)(es|s|[\W_]?labels?)?")
-_MAYBE_CLASS = re.compile(
+MAYBE_CLASS = re.compile(
     r"(?i)target|outcome|category|cluster|type|species|diagnosis|batch|condition|cultivar"
 )
 _ABOUT_FEATURES = re.compile(
     r"""(?ix) ((gene|transcript|exon|effective|row|average)[\W_]?)?
-        (length|start|end|stop|chr|chrom|chromosome|strand|pos|position|m[\W_]?z|rt|retention[\W_]time|gweight)"""
+        ( length | start | end | stop | chr | chrom | chromosome | strand | pos | position
+        | m[\W_]?z | rt | retention[\W_]time | gweight )"""
 )
 _ALSO_MEASURED = ("IDS", "Ids", "NO", "NR")  # a gene, nitric oxide, nitrate reductase
 _BY_CHANCE = 5  # fewer whole numbers than this may count up by chance
 _MOST_CLASSES = 30
+_SWAMPS = 0.99  # of the variance
 TEXT, IDS = "as text", "as row numbers or IDs"
 
 
@@ -55,7 +58,12 @@ def sort_cells(body: Grid, names: Sequence[str], axis: int) -> Side:
     side = Side(list(names))
     for j in np.flatnonzero((words > numbers) | ((words == numbers) & (words > 1))).tolist():
         side.aside[j] = TEXT
-    for j in np.flatnonzero(blanks == body.kinds.shape[axis]).tolist():
+    for j in np.flatnonzero(words + numbers == 0).tolist():
+        if blanks[j] < body.kinds.shape[axis]:
+            line = body.row_texts(j) if axis else body.column_texts(j)
+            gaps = np.flatnonzero(body.kinds.take(j, 1 - axis) == GAP)
+            if not all(map(is_missing, {line[i] for i in gaps.tolist()})):
+                continue
         if not names[j] or axis == 1 or j < body.lengths.max():  # a name past every row's end is a fault
             side.aside[j] = "as wholly empty" if names[j] else ""
     return side
@@ -79,15 +87,14 @@ def sort_columns(body: Grid, side: Side, options: Reading, in_rows: bool) -> Non
         square is not None and n > 1 and np.array_equal(square[0], square[:, 0])
     ):
         return  # all are wanted, or it is a matrix as it stands
-    side.aside |= dict.fromkeys(_id_columns(body, names, first, numeric, options.is_literal), IDS)
+    side.aside |= dict.fromkeys(_id_columns(body, names, first, numeric, options), IDS)
     if first not in side.aside and np.count_nonzero(numeric) > 1 and whole(column := values[:, first]):
         if counts_up(column) and (n >= _BY_CHANCE or (n > 2 and not whole(values[:, numeric]))):
             side.aside[first] = IDS
         elif n >= 2 * _BY_CHANCE and (np.diff(column) > 0).all():
-            side.doubts[first] = (
-                f"Column {first + 1}{f' ({names[first]})' if names[first] else ''} is whole numbers that only "
-                "rise, as IDs do. Use --row-names if it labels the rows, or --no-row-names if it is a feature."
-            )
+            side.doubts[first] = _like_ids(first, names[first], "that only rise")
+        elif n >= 2 * _BY_CHANCE and not (names[first] or options.is_literal) and swamps(values[:, numeric]):
+            side.doubts[first] = _like_ids(first, "", "with nearly all the variance")
     if options.is_literal:
         return
     if in_rows:
@@ -97,12 +104,28 @@ def sort_columns(body: Grid, side: Side, options: Reading, in_rows: bool) -> Non
         sort_classes(values, side)
 
 
-def _id_columns(body: Grid, names: Sequence[str], first: int, numeric: Any, literal: bool) -> list[int]:
+def _like_ids(j: int, name: str, sign: str) -> str:
+    return (
+        f"Column {j + 1}{f' ({name})' if name else ''} is whole numbers {sign}, like IDs. "
+        "Use --row-names if it labels the rows, or --no-row-names if it is a feature."
+    )
+
+
+def swamps(values: Floats) -> bool:
+    """Whether the first column is whole numbers, nearly all different, with nearly all the variance."""
+    side = values[:, 0]
+    if min(values.shape) < 2 or not whole(side) or len(np.unique(side)) < 0.9 * len(side):
+        return False
+    return bool(side.var() > _SWAMPS * sum(np.nan_to_num(column).var() for column in values.T))
+
+
+def _id_columns(body: Grid, names: Sequence[str], first: int, numeric: Any, options: Reading) -> list[int]:
     """Columns of numbers that label the rows. Each would swamp the variance of the real features."""
-    values, n = body.numbers, len(body.numbers)
+    values, n, literal = body.numbers, len(body.numbers), options.is_literal
 
     def named_as_id(j: int) -> bool:
-        of_genes = not literal and j == first and FEATURE_HEADING.fullmatch(names[j])
+        of_genes = j == first and options.transpose is not False and not literal
+        of_genes = of_genes and bool(FEATURE_HEADING.fullmatch(names[j]))
         if not (of_genes or ID_NAME.fullmatch(names[j])):
             return False
         column = values[:, j] if literal else values[body.kinds[:, j] == NUMBER, j]
@@ -128,12 +151,14 @@ def sort_classes(values: Floats, side: Side) -> None:
         column = values[:, j][~np.isnan(values[:, j])]
         return len(np.unique(column)) if whole(column) else len(values) + 1
 
-    suspects = [j for j in numeric if _MAYBE_CLASS.fullmatch(side.names[j])]
-    if not any(side.names) and len(numeric) > 2 and len(values) >= 2 * _BY_CHANCE:
-        measured = 2 * sum(not whole(np.nan_to_num(values[:1000, j])) for j in numeric[:100]) > len(
-            numeric[:100]
-        )
-        suspects = [numeric[0], numeric[-1]] if measured else []
+    suspects = [j for j in numeric if MAYBE_CLASS.fullmatch(side.names[j])]
+    unnamed = not any(side.names) and TEXT not in side.aside.values()  # a column of text would be the class
+    if unnamed and len(numeric) > 2 and len(values) >= 2 * _BY_CHANCE:
+        others = [values[:1000, j] for j in numeric[1:-1][:100]]
+        if 2 * sum(not whole(np.nan_to_num(column)) for column in others) > len(others):
+            suspects = [numeric[0], numeric[-1]]
+        elif 2 * classes(numeric[-1]) < min(len(np.unique(column)) for column in others):
+            suspects = [numeric[-1]]
     for j in numeric:
         if CLASS_NAME.fullmatch(side.names[j]) and classes(j) < len(values):
             side.aside[j] = "as class codes"

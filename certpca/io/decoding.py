@@ -2,7 +2,7 @@
 
 
 def decoded(raw: bytes, encoding: str | None = None) -> str:
-    """In the given encoding, or else by the byte-order mark, as UTF-8 if that is valid, or as Windows-1252."""
+    """In the given encoding, or else by its byte-order mark, as UTF-8 if valid, or as Windows-1252."""
     from bs4.dammit import UnicodeDammit
 
     if encoding:

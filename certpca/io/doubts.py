@@ -1,4 +1,4 @@
-"""What a plain table leaves open, where a wrong guess would change the answer: its orientation, a missing code."""
+"""What a plain table leaves open, and a wrong guess would get wrong: its orientation, a missing code."""
 
 import re
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from certpca.arrays import Floats
 from certpca.errors import InputError
-from certpca.io.columns import CLASS_NAME, FEATURE_HEADING, whole
+from certpca.io.columns import CLASS_NAME, FEATURE_HEADING, swamps
 from certpca.io.table import Table
 from certpca.options import Reading
 
@@ -14,6 +14,9 @@ from certpca.options import Reading
 _FEATURE_ID = re.compile(
     r"ENS[A-Z]*[GTP]\d{11}.*|.+_at|ILMN_\d+|cg\d{8}|A_\d\d_P\d+|[NX][MR]_\d{6,}.*|[a-z]{3}-(mi[rR]|let)-.+"
     r"|FBgn\d+|WBGene\d+|AT[1-5]G\d{5}.*|rs\d{3,}|(OTU|Otu|ASV)_?\d+"
+)
+_SAMPLE_ID = re.compile(
+    r"(?i:sample)[\W_]?\d+|GSM\d+.*|[SED]RR\d{6,}.*|(TCGA|GTEX)[-.].+|(.*_)?[ACGT]{14,}([-._]\d+)?|.+\.(bam|CEL)"
 )
 _COMMON_GENES = {"A1BG", "A2M", "AAAS", "AACS", "ACTB", "B2M", "CD4", "EGFR", "GAPDH", "MYC", "TP53", "XKR4"}
 _CODES = [
@@ -33,18 +36,19 @@ _CODES = [
 ]
 _CODES += [99.0, 999.0, 999.9, 9999.0, 9999.9, 99999.0, 999999.0, -200.0]
 _FAR = 3  # standard deviations between a code and the nearest measurement
-_SWAMPS = 0.99
 
 
 def check_orientation(table: Table) -> None:
     names = table.row_names or ()
-    first = names[:1000]
+    first, headings = names[:1000], (table.column_names or ())[:1000]
     if table.corner and FEATURE_HEADING.fullmatch(table.corner):
         cause = f"Its rows are headed {table.corner!r}"
     elif 2 * sum(bool(_FEATURE_ID.fullmatch(name)) for name in first) > len(first):
         cause = f"Its rows have names such as {next(filter(_FEATURE_ID.fullmatch, first))!r}"
     elif len(genes := _COMMON_GENES.intersection(map(str.upper, names[:100_000]))) > 2:
         cause = f"Its rows have names such as {min(genes)!r}"
+    elif 2 * len(samples := list(filter(_SAMPLE_ID.fullmatch, headings))) > len(headings):
+        cause = f"Its columns have names such as {samples[0]!r}"
     elif classes := list(filter(CLASS_NAME.fullmatch, names[:3])):
         cause = f"It has a row called {classes[0]!r}"
     else:
@@ -60,7 +64,7 @@ def check_codes(X: Floats, names: list[str]) -> None:
     extremes = np.stack([np.fmin.reduce(X), np.fmax.reduce(X)])
     for code in np.intersect1d(extremes, _CODES).tolist():
         # In counts, 998 and 1000 are about as common as 999. A short code must also recur.
-        count, near = np.count_nonzero(X == code), np.count_nonzero(np.abs(X - code) <= 1)
+        count, near = np.count_nonzero(code == X), np.count_nonzero(np.abs(X - code) <= 1)
         if count <= 3 * (near - count) or (count < 2 and abs(code) in (9, 99, 200)):
             continue
         for j in np.flatnonzero(extremes[int(code > 0)] == code).tolist():
@@ -68,18 +72,15 @@ def check_codes(X: Floats, names: list[str]) -> None:
             apart = len(others) >= 3 and np.abs(others - code).min() > max(_FAR * others.std(), abs(code) / 4)
             if apart or (not len(others) and code <= -99):
                 raise InputError(
-                    f"{code:g} looks like a code for missing: it fills {count:,} cells, and lies far from all "
-                    f"else in {names[j]!r}. Use --na {code:g} with --missing drop-samples, drop-features or "
-                    "mean if it is one, or --na none if it is data."
+                    f"{code:g} looks like a code for missing: it fills {count:,} cells, and lies far from "
+                    f"all else in {names[j]!r}. Use --na {code:g} with --missing drop-samples, drop-features "
+                    "or mean if it is one, or --na none if it is data."
                 )
 
 
 def swamping(table: Table, options: Reading) -> tuple[str, ...]:
     """A note if the first column is distinct whole numbers with nearly all the variance."""
-    values, side = table.values, table.values[:, 0]
-    if options.row_names is not None or table.row_names or min(values.shape) < 2 or not whole(side):
-        return ()
-    if len(np.unique(side)) < len(side) or side.var() <= _SWAMPS * values.var(axis=0).sum():
+    if options.row_names is not None or table.row_names or not swamps(table.values):
         return ()
     name = table.column_names[0] if table.column_names else "column 1"
     return (f"Nearly all the variance is in {name}. If it is an ID, use --row-names.",)

@@ -18,7 +18,7 @@ from certpca.io.spelling import decimal_mark, word_values
 from certpca.io.table import Table, choose, require
 from certpca.options import Reading
 
-# Only cells with content count: styles reach to the last row. Those with no place of their own follow their row.
+# Only cells with content count, since styles reach to the last row. One with no place follows its row.
 _CELL = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br\s*=\s*["']([A-Za-z]+)(\d{1,20})[^>]*(?<!/)>(?!\s*</)""")
 _ROW = re.compile(rb"""<(?:\w+:)?row\s[^>]*?\br\s*=\s*["'](\d{1,20})[^>]*>\s*<(?:\w+:)?c\b(?![^>]*\sr\s*=)""")
 _OLE = b"\xd0\xcf\x11\xe0"
@@ -81,7 +81,7 @@ def _sheets(path: Path, key: str | None) -> Iterator[tuple[str, list[list[Any]]]
 
 
 def _old_sheets(path: Path, key: str | None) -> Iterator[tuple[str, list[list[Any]]]]:
-    """xlrd holds a sheet to the format's 256 columns, where calamine would allocate whatever a file claims."""
+    """xlrd holds a sheet to the format's 256 columns. Calamine would allocate whatever a file claims."""
     xlrd = require("xlrd", "excel")
     spell = {
         xlrd.XL_CELL_DATE: lambda days: f"day {days:g}",

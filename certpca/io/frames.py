@@ -74,7 +74,8 @@ def table_of_columns(
     shift = int(index is not None and not numbered and not options.is_literal)
     shape = n, len(columns) + shift
     numbers, kinds = np.full(shape, np.nan, order="F"), np.full(shape, NUMBER, np.int8, order="F")
-    texts, rounded = [unspelled(n)] * shape[1], np.zeros(shape, bool, order="F")
+    texts: list[Any] = [unspelled(n)] * shape[1]
+    rounded = np.zeros(shape, bool, order="F")
     words, plain = word_values(options), np.zeros(shape[1], bool)
     for j, column in enumerate(columns, shift):
         if column.dtype.kind in "iuf":

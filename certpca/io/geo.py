@@ -21,8 +21,6 @@ _NO_VALUES = (
 
 def read_series_matrix(text: Text, options: Reading) -> Table:
     preamble = text.skip_to("!series_matrix_table_begin")
-    if preamble and sum(bool(re.search(r"\d", line)) for line in text.sample[1:]) == 0:
-        raise InputError(_NO_VALUES)
     lines = [line.strip() for line in preamble if options.labels and line.lstrip('"').startswith("!Sample_")]
     facts = sample_facts([next(csv.reader([line], delimiter=text.delimiter())) for line in lines])
     return _with_facts(text, options, facts)
@@ -30,14 +28,14 @@ def read_series_matrix(text: Text, options: Reading) -> Table:
 
 def _with_facts(text: Text, options: Reading, facts: dict[str, Callable[[], list[str]]]) -> Table:
     grid = text.grid(options.decimal)
+    if len(grid.lines) < 2:
+        raise InputError(_NO_VALUES)
     return table_of(grid.rows(slice(1, None)), grid.row_texts(0), options, [], facts=facts)
 
 
 def read_soft(text: Text, options: Reading) -> Table:
     if preamble := text.skip_to("!dataset_table_begin"):
-        return _with_facts(
-            text, options, _subsets(preamble, re.findall(r"[^\t,;\"\r\n]+", "".join(text.sample[:1])))
-        )
+        return _with_facts(text, options, _subsets(preamble, next(text.rows(text.delimiter()), (0, []))[1]))
     samples = list(_samples(text))
     platforms: dict[str, list[tuple[dict[str, str], dict[str, str]]]] = {}
     for about, values in samples:

@@ -25,7 +25,7 @@ _BATCH = 2**16  # cells parsed in one call
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """A rectangle of cells. Cell (i, j) is spelled `texts[j][origin[i]]`, or None if its number says it all."""
+    """A rectangle of cells. Cell (i, j) is spelled `texts[j][origin[i]]`, or None for a plain number."""
 
     numbers: Floats
     kinds: NDArray[np.int8]

@@ -31,7 +31,7 @@ def read_hdf5(path: Path, options: Reading) -> Table:
             return read_as("h5ad", path, options)
         genomes = {name: item for name, item in file.items() if hasattr(item, "keys") and "barcodes" in item}
         if len(genomes) == 1 and options.key not in genomes:
-            return table_of_group(*genomes.values(), partial(stored, path=path), options)
+            return table_of_group(next(iter(genomes.values())), partial(stored, path=path), options)
         if genomes:
             key = choose(
                 {name: stored(item["shape"], path) for name, item in genomes.items()}, options.key, "genome"

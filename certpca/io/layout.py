@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from certpca.arrays import Floats
 from certpca.errors import InputError
 from certpca.io import announced
-from certpca.io.columns import ID_NAME, counts_up, whole
+from certpca.io.columns import CLASS_NAME, ID_NAME, MAYBE_CLASS, counts_up, whole
 from certpca.io.grid import BLANK, GAP, NUMBER, WORD, Grid
 from certpca.io.table import Table, listing
 from certpca.options import Reading
@@ -24,9 +24,10 @@ _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|mean|average)\W*"
 
 def find_table(grid: Grid, options: Reading) -> Table:
     """The numbers of a grid and their labels. Whatever else is there is named in the notes."""
+    header: int | None
     if found := announced.find_header(grid, options):
         options, header = replace(options, format=found[0]), found[1]
-        start, names = header + 1, grid.row_texts(header)
+        start, names = found[1] + 1, grid.row_texts(header)
         body = grid.rows(slice(start, stop := _foot(grid, start)))
         notes = _left_out(grid, list(range(stop, len(grid.lines))))
         return announced.table_of(body, names, options, notes, grid.rows(slice(header)))
@@ -50,6 +51,9 @@ def find_table(grid: Grid, options: Reading) -> Table:
     if header is not None and options.transpose and not options.is_literal:
         start = header + 1  # the rows of words under the header describe the samples
 
+    elif header is not None and options.transpose is None and not (levels or options.is_literal):
+        _check_class_rows(grid, range(header + 1, start))
+
     outside = [i for i in (*range(start), *range(stop, len(grid.lines))) if i not in (header, *levels)]
     notes, body = _left_out(grid, outside), grid.rows(slice(start, stop))
     if header is None:
@@ -65,6 +69,15 @@ def find_table(grid: Grid, options: Reading) -> Table:
             for name, joined, number in zip(names, _joined(grid, levels), numeric, strict=True)
         ]
     return announced.table_of(body, names, options, notes)
+
+
+def _check_class_rows(grid: Grid, rows: range) -> None:
+    for i in rows:
+        if CLASS_NAME.fullmatch(label := grid.text(i, 0)) or MAYBE_CLASS.fullmatch(label):
+            raise InputError(
+                f"{grid.unit} {grid.lines[i]} gives each column a {label!r}, so the features may be in rows. "
+                "Use --transpose if they are, or --no-transpose if each row is a sample."
+            )
 
 
 def _left_out(grid: Grid, rows: list[int]) -> list[str]:
@@ -134,7 +147,11 @@ def _levels(grid: Grid, headers: list[int], best: int, numeric: Mask) -> list[in
 
 def _joined(grid: Grid, levels: list[int]) -> list[str]:
     """A merged cell in an upper level is blank after its first column."""
-    upper = [list(accumulate(grid.row_texts(i), lambda left, cell: cell or left)) for i in levels[:-1]]
+
+    def spread(left: str, cell: str) -> str:
+        return cell or left
+
+    upper = [list(accumulate(grid.row_texts(i), spread)) for i in levels[:-1]]
     return [" ".join(filter(None, parts)) for parts in zip(*upper, grid.row_texts(levels[-1]), strict=True)]
 
 

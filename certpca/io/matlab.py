@@ -31,7 +31,7 @@ def read_mat(path: Path, options: Reading) -> Table:
         return _read_hdf5(path, options)
     with path.open("rb") as file:  # apart, so that a string or an object spoils no other variable
         parts = [part for _, part in matlab.varmats_from_mat(file)] if version else [io.BytesIO(file.read())]
-    variables = {}
+    variables: dict[str, Any] = {}
     for part in parts:
         with suppress(TypeError):
             variables |= {
@@ -48,7 +48,7 @@ def read_mat(path: Path, options: Reading) -> Table:
         return matlab.loadmat(part, variable_names=[name])[name]
 
     shapes = {name: shape for name, (shape, kind, _) in variables.items() if kind in _NUMERIC}
-    fields = {}
+    fields: dict[str, Any] = {}
     if options.key not in shapes and (options.key or not any(min(shape) > 1 for shape in shapes.values())):
         for name in [name for name, (_, kind, _) in variables.items() if kind == "struct"]:
             fields |= dict(_fields(name, read(name)))

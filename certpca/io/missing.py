@@ -75,8 +75,8 @@ def completed(data: Data, how: Missing) -> Data:
         if len(kept) < 2:
             worst = int(np.argmax(counts))
             raise InputError(
-                f"Only {len(kept)} of {n:,} samples have no missing cell; {names[worst]!r} lacks {counts[worst]:,}. "
-                "Use --drop, or --missing drop-features or mean."
+                f"Only {len(kept)} of {n:,} samples have no missing cell; {names[worst]!r} lacks "
+                f"{counts[worst]:,}. Use --drop, or --missing drop-features or mean."
             )
         lost = np.unique(rows)
         which = listing(picked(data.samples, lost) or (f"sample {i + 1}" for i in lost), 5)

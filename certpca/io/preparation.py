@@ -13,7 +13,7 @@ from certpca.options import Reading
 
 
 def prepared(table: Table, options: Reading) -> tuple[Table, Data | None]:
-    """The table with its kind settled, and its data unless it is a matrix. Data leaves no array in the table."""
+    """The table with its kind settled. Unless it is a matrix, its array moves to the `Data`."""
     check_shape(table.values.shape)
     if table.values.dtype.kind not in "biuf":
         raise InputError(f"Expected an array of real numbers: its type is {table.values.dtype}.")

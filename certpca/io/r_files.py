@@ -115,9 +115,11 @@ def _frame(node: Any, convert: Any) -> _Frame:
 
 def _column(values: Any) -> Any:
     if hasattr(values, "isna"):  # a factor, or integer64
-        return np.where(values.isna(), None, np.asarray(values.astype(object)))
+        return np.array(
+            [None if gap else cell for cell, gap in zip(values, values.isna(), strict=True)], object
+        )
     if np.ma.is_masked(values):
-        return np.where(values.mask, None, values.data.astype(object))
+        return np.array(values.tolist(), object)
     return np.asarray(values)
 
 

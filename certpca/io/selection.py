@@ -19,6 +19,8 @@ from certpca.io.square import meant_symmetric, names_agree
 from certpca.io.table import Table, listing, texts
 from certpca.options import Reading
 
+_AS_LABELS = "as the samples' labels"
+
 
 @dataclass
 class Side:
@@ -165,9 +167,9 @@ def _choose(sides: list[Side], options: Reading, is_matrix: bool) -> None:
             ]
             if not any(matches):
                 raise _unmatched(flag, item, [name for side in names for name in side.places])
-            for side, places in enumerate(matches):
+            for axis, places in enumerate(matches):
                 # A pattern brings back what was set aside only if it matches nothing else.
-                found[side].update((flag == "columns" and [j for j in places if usual[side][j]]) or places)
+                found[axis].update((flag == "columns" and [j for j in places if usual[axis][j]]) or places)
                 if places and not is_matrix:
                     break
         for side, chosen in zip(sides, found, strict=True):
@@ -178,9 +180,6 @@ def _choose(sides: list[Side], options: Reading, is_matrix: bool) -> None:
                 unwanted = {j: side.aside.get(j, "by --columns") for j in others}
                 side.aside = unwanted | {j: why for j, why in side.aside.items() if why == _AS_LABELS}
                 side.doubts = {}
-
-
-_AS_LABELS = "as the samples' labels"
 
 
 def _numbered(item: str, columns: Side) -> list[int]:
@@ -215,13 +214,13 @@ def _labels(table: Table, features: Side, in_rows: bool, options: Reading, cells
 def _check_cells(
     cells: Grid, rows: Indices, columns: Indices, names: list[str], options: Reading, in_rows: bool
 ) -> None:
-    """Refuse a rounded whole number, a word, and a cell such as <0.1 that --missing would take for missing."""
+    """Refuse a rounded whole number, a word, and a cell such as <0.1 that --missing would fill in."""
 
     def way_out(j: int) -> str:
         first = "--row-names or " * (j == 0)
         return f"If the column holds labels, use {first}--drop {shlex.quote(names[j] or f'column:{j + 1}')}."
 
-    for j in columns[cells.rounded.any(axis=0)[columns]].tolist():
+    for j in np.intersect1d(np.flatnonzero(cells.rounded.any(axis=0)), columns).tolist():
         for i in rows[cells.rounded[rows, j]][:1]:
             title = f"Column {j + 1}{f' ({names[j]})' if names[j] else ''}"
             raise InputError(f"{title} has {cells.text(i, j)[:60]}. {ROUNDED} {way_out(j)}")

@@ -1,7 +1,7 @@
 """Large text with many rows. Polars parses its middle, block by block, in the types that its first rows have.
 
-Polars rounds correctly, as the reader of cells does. It is slower than that one on wide tables, and costs more
-to import than a small file does to read.
+Polars rounds correctly, as the reader of cells does. It gains nothing on wide tables, and takes longer to
+import than a small file does to read.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -19,7 +19,7 @@ from certpca.io.limits import check_cells, check_sides, open_bytes
 
 LEAST_BYTES = 2**24
 END_LINES = 300  # titles, headers and totals stand among this many lines at either end
-BLOCK_BYTES = 2**24
+BLOCK_BYTES = 2**23
 _LONGEST_LINE = 2**15
 _NULLS = ["NA", "N/A", "null", "NULL", "?"]
 
@@ -63,12 +63,12 @@ def _blocks(path: Path, start: int, stop: int) -> Iterator[bytes]:
 
 def _survey(path: Path) -> tuple[int, int, bytes]:
     """The number of lines before the last few, their bytes, and those last few."""
-    lines, ending = 0, [b"", b""]
+    lines, buffer = 0, np.empty(2**18, np.uint8)  # small enough to stay in the cache
     with open_bytes(path) as file:
-        while block := file.read(BLOCK_BYTES):
-            lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-            ending = [ending[1], block]
-        _, *last = b"".join(ending).rsplit(b"\n", END_LINES)
+        while size := file.readinto(buffer.data):
+            lines += int(np.count_nonzero(buffer[:size] == ord("\n")))
+        file.seek(max(0, file.tell() - END_LINES * _LONGEST_LINE))
+        _, *last = file.read().rsplit(b"\n", END_LINES)
         tail = b"\n".join(last)
         return lines - len(last) + 1, file.tell() - len(tail), tail
 
@@ -118,7 +118,7 @@ def read(
     bottom = height - len(tail.lines)
     for end, rows in (head, slice(top)), (tail, slice(bottom, None)):
         grid.numbers[rows], grid.kinds[rows], grid.rounded[rows] = end.numbers, end.kinds, end.rounded
-        for j in np.flatnonzero(spelled):
+        for j in np.flatnonzero(spelled).tolist():
             grid.texts[j][rows] = end.texts[j][end.origin]
     nulls = {str(j): _NULLS[0] for j in np.flatnonzero(~spelled)} if spelled.any() else _NULLS
     for block in _blocks(path, len(start), stop):

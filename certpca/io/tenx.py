@@ -46,7 +46,7 @@ def read_10x(path: Path, options: Reading) -> Table:
         if len(found) != 1:
             several = f" It has several, so name one: {listing(str(one.relative_to(path)) for one in found)}."
             raise InputError(
-                "It is not a regular file, nor a 10x folder with one matrix.mtx, features.tsv and barcodes.tsv."
+                "It is not a regular file, nor a 10x folder with matrix.mtx, features.tsv and barcodes.tsv."
                 + several * bool(found)
             )
         path = found[0]

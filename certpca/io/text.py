@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -12,6 +13,7 @@ from pathlib import Path
 
 from certpca.errors import InputError
 from certpca.io import tall
+from certpca.io.announced import format_of
 from certpca.io.decoding import decoded
 from certpca.io.formats import READERS, read_as, suffix_of
 from certpca.io.grid import Grid, grid_of
@@ -24,13 +26,15 @@ from certpca.options import Format, Reading
 _DELIMITERS = "\t;|, "  # on a tie the first wins: 1,5;2,5 has two numbers either way
 _GEO_METADATA = re.compile(r'"?!(Series_|Sample_|series_matrix_|dataset_table_end)')
 _SAMPLE_LINES, _SAMPLE_WIDTH = 250, 4000
+_COUNTED = 20  # lines whose delimiters are counted to their ends
 _PLAIN = Reading(format="table")
 # What the first lines of a format with a reader of its own look like
 _SIGNS: dict[Format, str] = {
     "arff": r'(?im)^[ \t"]*@relation\b',
     "soft": r'(?m)^"?\^(DATABASE|DATASET|SERIES|PLATFORM|SAMPLE) ?=',
-    "geo": r'(?m)^"?!series_matrix_table_begin',
-    "libsvm": r"\A(\s*#.*\n)*(\s*+[-+\d.,eE]*+([ \t]++qid:\d+)?([ \t]++\d++:[-+\d.eE]++)*+[ \t]*+(#.*)?\n)++\s*\Z",
+    "geo": r'(?m)^"?!(Series_title|series_matrix_table_begin)',
+    "libsvm": r"\A(?=(#.*\n|[^:\n]*+\n)*+.*\d:)"  # one pair at least, and nothing but pairs after a class
+    r"([ \t]*+[-+\d.,eE]*+([ \t]++qid:\d+)?([ \t]++\d++:[-+\d.eE]++)*+[ \t]*+(#.*)?\n)++\Z",
     "mtx": r"\A%%MatrixMarket",
 }
 
@@ -54,13 +58,21 @@ class Text:
         self.path, self.size, self.options = path, measure(path), options
         self.skipped = 0  # lines that stand before the table
         self._head = None if options.encoding else tall.head_of(path, self.size)
-        self.sample = list(islice(self.lines(self._head and self._as_utf8(self._head)), _SAMPLE_LINES))
-        self.start = "".join(line[:_SAMPLE_WIDTH] for line in self.sample)[:_SAMPLE_WIDTH]
+        self._take_sample()
         if "\0" in self.start:
             raise InputError(
                 "It has bytes that are not text in UTF-8, UTF-16 or Windows-1252. Name its --encoding or its "
                 f"--format. The other formats are known by their suffixes: {', '.join(READERS)}."
             )
+
+    def _take_sample(self) -> None:
+        lines = islice(self.lines(self._head and self._as_utf8(self._head)), self.skipped, None)
+        self.sample: list[str] = []
+        self._last: deque[str] = deque(maxlen=_COUNTED)
+        for line in islice(lines, _SAMPLE_LINES):
+            self.sample.append(line[:_SAMPLE_WIDTH])
+            self._last.append(line)
+        self.start = "".join(self.sample)[:_SAMPLE_WIDTH]
 
     def _as_utf8(self, raw: bytes) -> bytes:
         return decoded(raw, self.options.encoding).encode()
@@ -83,7 +95,7 @@ class Text:
             preamble.append(line)
             if line.lstrip('"').startswith(mark):
                 self.skipped, self._head = len(preamble), None
-                self.sample = list(islice(self.lines(), self.skipped, self.skipped + _SAMPLE_LINES))
+                self._take_sample()
                 return preamble
         return []
 
@@ -96,46 +108,44 @@ class Text:
         )
         if delimiter == " ":
             lines = (line.replace("\t", " ").strip().removeprefix("# ") for line in lines)
-        quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True, quoting=quoting)
+        elif (bare := b'"' not in (part or self.content)) or not quoted:  # several times as fast as csv
+            for number, text in enumerate(lines, self.skipped + 1):
+                row = text.rstrip("\r\n").split(delimiter)
+                yield number, row if bare else [cell.strip('"') for cell in row]
+            return
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
         line = self.skipped + 1
         try:
             for row in reader:
-                yield line, row if quoted else [cell.strip('"') for cell in row]
+                yield line, row
                 line = self.skipped + reader.line_num + 1
         except csv.Error as error:
-            if delimiter == "\t" and not quoted:  # a cell past the module's limit, which is global
-                rest = enumerate(islice(self.lines(part), line - 1, None), line)
-                yield from ((number, text.rstrip("\r\n").split("\t")) for number, text in rest)
-                return
             raise _Misquoted(f"Line {line} has a misplaced quote or an overlong cell: {error}.") from error
 
     def delimiter(self) -> str:
-        """One that cuts most of the first lines alike, or else the one that cuts them into the most numbers."""
-        sample = [line[:_SAMPLE_WIDTH].strip("\r\n") for line in self.sample]
-
-        def cut(lines: Iterable[str], delimiter: str) -> list[list[str]]:
-            return [next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in lines]
+        """The one that cuts the first lines into the most numbers, unless another cuts them more evenly."""
+        sample = [line.strip("\r\n") for line in self.sample]
 
         def numbers(delimiter: str) -> int:
             lines = [line for line in sample if delimiter in line or delimiter == _DELIMITERS[0]]
-            return sum(_votes(row, delimiter) for row in cut(lines, delimiter))
+            rows = (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in lines)
+            return sum(_votes(row, delimiter) for row in rows)
 
         def is_even(delimiter: str) -> bool:
-            lines = [re.sub(r'"[^"]*"', "", line) for line in self.sample[-20:] if line.strip()]
-            counts = sorted(line.count(delimiter) for line in lines)
-            usual = counts[len(counts) // 2] if counts else 0
-            return (
-                usual > 1 and counts.count(usual) >= 0.8 * len(counts) and 2 * votes[delimiter] >= len(sample)
-            )
+            lines = (re.sub(r'"[^"]*"', "", line) if '"' in line else line for line in self._last)
+            counts = sorted(line.count(delimiter) for line in lines if line.strip()) or [0]
+            usual = counts[len(counts) // 2]
+            return usual > 1 and counts.count(usual) >= 0.8 * len(counts) and numbers(delimiter) > 0
 
-        votes = {delimiter: numbers(delimiter) for delimiter in _DELIMITERS}
-        best = max(votes, key=votes.__getitem__)
+        best = max(_DELIMITERS, key=numbers)
         if self.options.is_literal or best == "\t":
             return best
+        if any(format_of(next(csv.reader([line])), self.options) for line in sample[:3]):
+            return ","  # as a spreadsheet saves a known format again
         # Lists inside cells, such as 12;40;7, may hold more numbers than the table does.
-        rivals = "\t" if best != " " and is_even(best) else "\t;," if best != " " else "\t"
-        return next(filter(is_even, rivals), best) if best != " " or not is_even(best) else best
+        rival = next(filter(is_even, "\t" if best == " " else "\t;,".replace(best, "")), best)
+        tabs_alone = rival == "\t" and best != " " and f"{best}\t" not in sample[-1]
+        return rival if rival != best and (tabs_alone or not is_even(best)) else best
 
     def grid(self, decimal: str | None) -> Grid:
         delimiter, words = self.delimiter(), word_values(self.options)
@@ -160,6 +170,8 @@ class Text:
         return whole(quoted=False)  # between tabs, programs write quotes as they come
 
     def _decimal(self, delimiter: str, part: bytes, quoted: bool) -> str:
+        if delimiter == "," and b'""ImportId""' in part[: 2**22]:
+            return "."  # Qualtrics writes the choices 1 and 3 as "1,3"
         if delimiter == ";" or (b"," in part and (delimiter != "," or b'"' in part)):
             return decimal_mark(self.rows(delimiter, part, quoted), point_is_usual=delimiter != ";")
         return "."
@@ -171,9 +183,7 @@ class Text:
             for line in self.sample
         )
         sample = "\n".join(lines) + "\n"
-        names = (name for name, sign in _SIGNS.items() if re.search(sign, sample))
-        name = next(names, None)
-        return None if name == "libsvm" and not re.search(r"(?m)^[^#]*\d:", sample) else name
+        return next((name for name, sign in _SIGNS.items() if re.search(sign, sample)), None)
 
 
 def read_text(path: Path, options: Reading) -> Table:

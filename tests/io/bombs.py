@@ -13,9 +13,12 @@ import zipfile
 import h5py
 import numpy as np
 import openpyxl
+import pandas as pd
 import pyarrow
 import pyarrow.parquet
+import pyreadstat
 import scipy.io
+import xlwt
 
 MEMORY_CAP = 2 * 10**9
 HUGE = (100_000, 100_000)
@@ -85,7 +88,56 @@ def rds_sequence(path):
     path.write_bytes(head + kind + struct.pack(">2i3di", 14, 3, 2e9, 1, 1, 254))
 
 
+def tenx(path):
+    with h5py.File(path, "w") as file:
+        file["matrix/shape"], file["matrix/barcodes"] = [10, 10], [b"A"]
+        file.create_dataset("matrix/data", (10**10,), "i4", compression="gzip")
+
+
+def struct_of_zeros(path):
+    scipy.io.savemat(path, {"S": {"A": np.zeros((3000, 2000))}}, do_compression=True)
+
+
+def claims_rows(write, layout):
+    """A file of SPSS or Stata with 77 rows, whose header says two billion."""
+
+    def make(path):
+        write(pd.DataFrame({"a": np.arange(77.0)}), path)
+        path.write_bytes(path.read_bytes().replace(layout(77), layout(2 * 10**9)))
+
+    return make
+
+
+def far_old_cell(path):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("a")
+    sheet.write(0, 0, 1)
+    sheet.write(65535, 255, 1)
+    book.save(path)
+
+
+def family(path):
+    """Each sample has a probe of its own, so the table grows with the square of the file."""
+    sample = "^SAMPLE = s{0}\n!sample_table_begin\nID_REF\tVALUE\np{0}\t1\n!sample_table_end\n"
+    path.write_text("".join(map(sample.format, range(20_000))))
+
+
 BOMBS = {
+    "sparse.arff": lambda p: p.write_text(
+        "@relation r\n" + "@attribute a real\n" * 20_000 + "@data\n" + "{}\n" * 20_000
+    ),
+    "indented.arff": lambda p: p.write_text(
+        "@relation r\n" + "@attribute a real\n" * 20_000 + "@data\n" + " {}\n" * 20_000
+    ),
+    "expands.arff.gz": lambda p: p.write_bytes(repeated(gzip.compress, b"0,0,0,0\n")),
+    "index.libsvm": lambda p: p.write_text("1 1:1 2000000000:1\n0 1:2\n"),
+    "family.soft": family,
+    "tenx.h5": tenx,
+    "plain.h5": lambda p: h5py.File(p, "w").create_dataset("a", LARGE, "f8", compression="gzip").file.close(),
+    "struct.mat": struct_of_zeros,
+    "claims.sav": claims_rows(pyreadstat.write_sav, lambda n: struct.pack("<i", n)),
+    "claims.dta": claims_rows(pyreadstat.write_dta, lambda n: b"<N>" + struct.pack("<i", n)),
+    "far cell.xls": far_old_cell,
     "claims.npy": lambda p: p.write_bytes(npy_header(HUGE)),
     "claims.npz": lambda p: zipped(p, "A.npy", npy_header(LARGE)),
     "expands.npz": lambda p: zipped(p, "X.npy", npy_header((2**10, 2**16), "|u1"), b"\0", 64),
