@@ -1,6 +1,7 @@
 """Time each reader at a usual size and at ten times it, then the refusal of files past the limits.
 
-Run from the repository's root, with the dev extra: python -m benchmarks.readers [FORMAT ...]
+Run from the repository's root, with the dev extra:
+    python -m benchmarks.readers [FORMAT | polars | refusals ...]
 """
 
 import os
@@ -14,6 +15,7 @@ import anndata
 import numpy as np
 import openpyxl
 import pandas as pd
+import polars
 import rdata
 import scipy.io
 from scipy import sparse
@@ -22,6 +24,7 @@ from tests.io.bombs import outcomes
 from tests.io.test_formats import save_v73
 
 WIDE_SECONDS, REFUSAL_SECONDS, MAX_GROWTH = 3, 5, 15
+TIMES_POLARS, COPIES = 1.5, 3
 
 
 def save_xlsx(path, frame):
@@ -84,6 +87,39 @@ def whole_process(path):
     return time.perf_counter() - start, sum(os.times()[2:4]) - sum(before[2:4])
 
 
+# A process for each, so that the peak of memory is its own. Imports are outside the timing.
+AGAINST = """
+import pathlib, sys, time, polars, certpca.io.text
+from certpca.io.formats import read_table
+from certpca.options import Reading
+path = pathlib.Path(sys.argv[1])
+read = {{"Polars": polars.read_csv, "table": lambda p: read_table(p, Reading()), "instance": certpca.load}}
+wall, cpu = time.perf_counter(), time.process_time()
+read["{}"](path)
+peak = next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM"))
+print(time.perf_counter() - wall, time.process_time() - cpu, int(peak) / 1024)
+"""
+
+
+def against_polars(path):
+    """Polars' frame, our table, and our instance, which adds the hashes and the centring. Best of three."""
+    values = np.random.default_rng(0).normal(size=(1_000_000, 50))
+    missed = []
+    for title, numbers in ("4 decimals", values.round(4)), ("17 digits", values):
+        polars.DataFrame(numbers).write_csv(path)
+        runs = {name: [] for name in ("Polars", "table", "instance")}
+        for name in [*runs] * 3:
+            output = subprocess.check_output([sys.executable, "-c", AGAINST.format(name), path])
+            runs[name].append(tuple(map(float, output.split())))
+        for name, (wall, cpu, peak) in zip(runs, map(min, runs.values()), strict=True):
+            ratio, copies = wall / min(runs["Polars"])[0], peak * 2**20 / values.nbytes
+            times = f"{wall:5.2f} s ({ratio:.2f} x), {cpu:5.2f} s of CPU"
+            print(f"1,000,000 x 50, {title}, {name:8} {times}, {copies:.1f} copies", flush=True)
+            if name != "Polars" and (ratio > TIMES_POLARS or copies > COPIES):
+                missed.append(f"the {name} at {title} is too slow or too large")
+    return missed
+
+
 def main(names, folder):
     missed = []
     print(f"{'file':12} {'usual':>12} {'CPU s':>6} {'ten times':>12} {'CPU s':>6} {'peak MB':>8}")
@@ -98,6 +134,8 @@ def main(names, folder):
         print(f"200 x 20,000 CSV at 17 digits, whole process: {wall:.2f} s ({cpu:.2f} s of CPU)")
         if wall > WIDE_SECONDS:
             missed.append("the wide CSV is slow")
+    if "polars" in names:
+        missed += against_polars(folder / "million.csv")
     if "refusals" in names:
         (folder / "bombs").mkdir()
         for name, (message, seconds) in outcomes(folder / "bombs").items():
@@ -109,4 +147,4 @@ def main(names, folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(main(sys.argv[1:] or [*CASES, "refusals"], Path(scratch)))
+        sys.exit(main(sys.argv[1:] or [*CASES, "polars", "refusals"], Path(scratch)))

@@ -18,13 +18,14 @@ from certpca.options import Reading
 
 def table_of_frame(frame: Any, options: Reading, names: Sequence[str] | None = None) -> Table:
     """A frame of pandas, Polars or Arrow. The index of one from pandas names the rows."""
-    index, classes = None, []
+    index, classes, numbered = None, [], False
     if hasattr(frame, "iloc"):
         types = list(frame.dtypes)
         classes = [j for j, dtype in enumerate(types) if dtype.name == "category"]
         alike = len(set(types)) == 1 and isinstance(types[0], np.dtype) and types[0].kind in "iuf"
         columns = list(frame.to_numpy().T) if alike else [_of_pandas(column) for _, column in frame.items()]
-        if frame.index.dtype.kind not in "iu" or frame.index.name is not None or options.transpose:
+        numbered = frame.index.dtype.kind in "iu" and frame.index.name is None
+        if not numbered or options.transpose or not np.array_equal(frame.index, np.arange(len(frame))):
             index = _label(frame.index.name or ""), list(map(_label, frame.index))
         given = list(map(_label, frame.columns))
     else:
@@ -32,7 +33,6 @@ def table_of_frame(frame: Any, options: Reading, names: Sequence[str] | None = N
         columns = [_of_arrow(frame[name]) for name in given]
     if names is not None and len(names) != len(given):
         raise InputError(f"There are {len(names)} feature names for {len(given)} features.")
-    numbered = hasattr(frame, "iloc") and frame.index.dtype.kind in "iu" and frame.index.name is None
     return table_of_columns(names or given, columns, options, classes, index, numbered)
 
 
@@ -99,9 +99,10 @@ def table_of_columns(
     body = Grid(
         numbers, kinds, texts, rounded, np.arange(n), np.arange(1, n + 1), np.full(n, shape[1]), "Row"
     )
-    if shift and options.row_names is None:
-        options = replace(options, row_names=True)
-    table = table_of(body, names, options, [], declared={j + shift: TEXT for j in classes})
+    declared = {j + shift: TEXT for j in classes}
+    if shift:
+        options, declared[0] = replace(options, row_names=options.row_names is not False), ""
+    table = table_of(body, names, options, [], declared=declared)
     if (
         index
         and not shift

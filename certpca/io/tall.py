@@ -5,6 +5,7 @@ import than a small file does to read.
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -19,7 +20,7 @@ from certpca.io.limits import check_cells, check_sides, open_bytes
 
 LEAST_BYTES = 2**24
 END_LINES = 300  # titles, headers and totals stand among this many lines at either end
-BLOCK_BYTES = 2**23
+BLOCK_BYTES = 2**22
 _LONGEST_LINE = 2**15
 _NULLS = ["NA", "N/A", "null", "NULL", "?"]
 
@@ -54,11 +55,16 @@ class _Ends:
         return cells[()]
 
 
-def _blocks(path: Path, start: int, stop: int) -> Iterator[bytes]:
-    with open_bytes(path) as file:
+def _parsed_blocks(path: Path, start: int, stop: int, parse_block: Callable[[bytes], Any]) -> Iterator[Any]:
+    """Runs of whole lines. Each is parsed while the one before it is stored and the next is read."""
+    with open_bytes(path) as file, ThreadPoolExecutor(2) as pool:
         file.seek(start)
+        pending = []
         while (left := stop - file.tell()) > 0:
-            yield file.read(min(BLOCK_BYTES, left) - 1) + file.readline()
+            pending.append(pool.submit(parse_block, file.read(min(BLOCK_BYTES, left) - 1) + file.readline()))
+            if len(pending) > 2:
+                yield pending.pop(0).result()
+        yield from (future.result() for future in pending)
 
 
 def _survey(path: Path) -> tuple[int, int, bytes]:
@@ -121,9 +127,12 @@ def read(
         for j in np.flatnonzero(spelled).tolist():
             grid.texts[j][rows] = end.texts[j][end.origin]
     nulls = {str(j): _NULLS[0] for j in np.flatnonzero(~spelled)} if spelled.any() else _NULLS
-    for block in _blocks(path, len(start), stop):
+
+    def parse_block(block: bytes) -> Any:
+        if decimal == "," and b"." in block:  # Polars would take either mark
+            raise Irregular
         try:
-            frame = polars.read_csv(
+            return polars.read_csv(
                 block,
                 has_header=False,
                 separator=delimiter,
@@ -133,7 +142,9 @@ def read(
             )
         except polars.exceptions.PolarsError as error:
             raise Irregular from error
-        if top + frame.height > bottom or (decimal == "," and b"." in block):
+
+    for frame in _parsed_blocks(path, len(start), stop, parse_block):
+        if top + frame.height > bottom:
             raise Irregular
         rows = slice(top, top := top + frame.height)
         for j, column in enumerate(frame.iter_columns()):

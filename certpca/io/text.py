@@ -140,7 +140,7 @@ class Text:
         best = max(_DELIMITERS, key=numbers)
         if self.options.is_literal or best == "\t":
             return best
-        if any(format_of(next(csv.reader([line])), self.options) for line in sample[:3]):
+        if any(format_of(next(csv.reader([line])), self.options) for line in sample[:3] if "\t" not in line):
             return ","  # as a spreadsheet saves a known format again
         # Lists inside cells, such as 12;40;7, may hold more numbers than the table does.
         rival = next(filter(is_even, "\t" if best == " " else "\t;,".replace(best, "")), best)

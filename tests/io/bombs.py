@@ -98,12 +98,14 @@ def struct_of_zeros(path):
     scipy.io.savemat(path, {"S": {"A": np.zeros((3000, 2000))}}, do_compression=True)
 
 
-def claims_rows(write, layout):
-    """A file of SPSS or Stata with 77 rows, whose header says two billion."""
+def claims_rows(write, place):
+    """A file of SPSS or Stata whose header says that it has two billion rows."""
 
     def make(path):
-        write(pd.DataFrame({"a": np.arange(77.0)}), path)
-        path.write_bytes(path.read_bytes().replace(layout(77), layout(2 * 10**9)))
+        write(pd.DataFrame({"a": [1.5, 2.5]}), path)
+        content = bytearray(path.read_bytes())
+        struct.pack_into("<i", content, place(content), 2 * 10**9)
+        path.write_bytes(content)
 
     return make
 
@@ -135,8 +137,8 @@ BOMBS = {
     "tenx.h5": tenx,
     "plain.h5": lambda p: h5py.File(p, "w").create_dataset("a", LARGE, "f8", compression="gzip").file.close(),
     "struct.mat": struct_of_zeros,
-    "claims.sav": claims_rows(pyreadstat.write_sav, lambda n: struct.pack("<i", n)),
-    "claims.dta": claims_rows(pyreadstat.write_dta, lambda n: b"<N>" + struct.pack("<i", n)),
+    "claims.sav": claims_rows(pyreadstat.write_sav, lambda content: 80),
+    "claims.dta": claims_rows(pyreadstat.write_dta, lambda content: content.index(b"<N>") + 3),
     "far cell.xls": far_old_cell,
     "claims.npy": lambda p: p.write_bytes(npy_header(HUGE)),
     "claims.npz": lambda p: zipped(p, "A.npy", npy_header(LARGE)),

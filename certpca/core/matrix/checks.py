@@ -39,7 +39,7 @@ def check_unchanged(given: Any, converted: Any) -> None:
     Past 2^53, as in timestamps in nanoseconds, that rounding can be all of a column's variance.
     """
     if any(map(np.ma.is_masked, given if isinstance(given, list | tuple) else [given])):
-        raise InputError("The array has masked cells. Missing values are never imputed.")
+        raise InputError("The array has masked cells. Make them NaN, and say what to do with missing=.")
     if getattr(given, "dtype", None) in (np.float64, np.float32) or not converted.size:
         return
     if is_sparse(given):
@@ -84,7 +84,7 @@ def check_values(values: Any, name: Namer) -> None:
             row, column = np.unravel_index(np.argmin(np.isfinite(values)), values.shape)
         raise InputError(
             f"Row {row}, column {column} (counting from 0; feature {name(column)!r}) is "
-            f"{values[row, column]}. NaN and infinity are not accepted, and nothing is imputed."
+            f"{values[row, column]}. NaN and infinity are not accepted. In data, missing= deals with NaN."
         )
     size = max(high, -low)
     if size > LARGEST or 0 < size < SMALLEST:
