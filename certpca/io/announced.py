@@ -17,30 +17,30 @@ from certpca.options import Format, Reading
 
 @dataclass(frozen=True)
 class Dialect:
-    """A format, in regular expressions. `sign` is searched for in the headings, joined by tabs."""
+    """A format, in regular expressions for whole headings, in any order and any case."""
 
-    sign: str
+    signs: tuple[str, ...] = ()  # each matches some heading
     transposed: bool = True  # features are in rows
-    names: tuple[str, ...] = ()  # the heading of the row names, if not the first; by preference
-    annotations: str = "(?!)"  # headings of the columns that are no measurements
-    measured: tuple[str, ...] = ()  # or of those that are: the first pattern that matches any
-    flags: str = "(?!)"  # headings of the columns in which + casts doubt on a row
+    names: tuple[str, ...] = ()  # the heading of the row names, by preference; or else they come first
+    annotations: str = "(?!)"  # the columns that are no measurements
+    measured: tuple[str, ...] = ()  # or those that are: the first pattern that matches any
+    flags: str = "(?!)"  # the columns in which + casts doubt on a row
 
 
+_OTU = "# ?(OTU|Feature|ASV).?ID"
 DIALECTS: dict[Format, Dialect] = {
-    "soft": Dialect(r"^ID_REF\tIDENTIFIER\t", measured=(r"GSM\d+",), annotations="IDENTIFIER"),
-    "geo": Dialect(r"^ID_REF\tGSM\d+"),
-    "gct": Dialect(r"(?!)"),  # known by its first line
-    "htseq": Dialect(r"(?!)"),  # known by its counters
+    "soft": Dialect(("ID_REF", "IDENTIFIER", r"GSM\d+"), names=("ID_REF",), measured=(r"GSM\d+",)),
+    "geo": Dialect(("ID_REF", r"GSM\d+"), names=("ID_REF",)),
+    "gct": Dialect(),  # known by its first line
+    "htseq": Dialect(),  # known by its counters
     "featurecounts": Dialect(
-        r"(?i)(^|\t)Chr\tStart\tEnd\tStrand\tLength\t",
-        names=("Geneid",),
-        annotations="(?i)Chr|Start|End|Strand|Length",
+        ("Chr", "Start", "End", "Strand", "Length", "Gene.?id"),
+        names=("Gene.?id",),
+        annotations="Chr|Start|End|Strand|Length",
     ),
     "maxquant": Dialect(
-        r"(^|\t)(Majority.p|P)rotein.IDs\t.*(?<=\t)(LFQ.intensity|Reporter.intensity|Intensity|iBAQ)"
-        r"|^Sequence\t.*\tLeading.razor.protein\t.*\t(LFQ.i|I)ntensity[ .]",
-        names=("Protein.IDs", "Majority.protein.IDs"),
+        ("(Majority.)?protein.IDs|Leading.razor.protein", "((LFQ|Reporter).)?intensity.*|iBAQ.*"),
+        names=("Sequence", "Protein.IDs", "Majority.protein.IDs"),
         measured=(
             r"LFQ.intensity[ ._].+",
             r"Reporter.intensity.corrected.\d+[ ._].+",
@@ -50,28 +50,27 @@ DIALECTS: dict[Format, Dialect] = {
             r"iBAQ[ ._](?!peptides).+",
             r"Intensity.*",
         ),
-        flags="Reverse|Decoy|(Potential.c|C)ontaminant|Only.identified.by.site",
+        flags="Reverse|Decoy|(Potential.)?contaminant|Only.identified.by.site",
     ),
     "plink": Dialect(
-        r"^#?(FID\t)?IID\t(SID\t)?PAT\tMAT\tSEX\tPHENOTYPE(\t|$)",
+        ("#?IID", "PAT", "MAT", "SEX", "PHENOTYPE"),
         transposed=False,
         names=("#?IID",),
         annotations="#?[FIS]ID|PAT|MAT|SEX|PHENOTYPE",
     ),
-    "biom": Dialect(
-        r"(?i)^# ?(OTU|Feature|ASV)[ _]?ID\t", annotations="(?i)taxonomy|Consensus ?Lineage|confidence"
-    ),
-    "qualtrics": Dialect(  # under its short names, or under the texts of its second row
-        r"(^|\t)Start.?Date\t.*(?<=\t)(Duration..in.seconds.|Response.?I[dD])(\t|$)"
-        r"|(^|\t)Duration..in.seconds.\t.*(?<=\t)ResponseId(\t|$)|^ResponseID\tResponseSet\t"
-        r"|^(V\d\t){9}V10\t.*\tLocationAccuracy",
+    "biom": Dialect((_OTU,), names=(_OTU,), annotations="taxonomy|Consensus.?Lineage|confidence"),
+    "qualtrics": Dialect(  # under its short names, old or new, or under the texts of its second row
+        (
+            "Start.?Date|Response.?Id|V10",
+            "Duration..in.seconds.|Response.?Set|Location.?Accuracy",
+        ),
         transposed=False,
-        names=("Response.?I[dD]", "V1"),
+        names=("Response.?Id", "V1"),
         annotations=r"(Start|End|Recorded).?Date|Status|IP.?Address|Progress|Duration..in.seconds.|Finished"
-        r"|Response.?(I[dD]|Set|Type)|Recipient.+|External.?(Data.?)?Reference|Distribution.?Channel|V(\d|10)"
+        r"|Response.?(Id|Set|Type)|Recipient.+|External.?(Data.?)?Reference|Distribution.?Channel|V(\d|10)"
         r"|Location.?(Latitude|Longitude|Accuracy)|User.?Language|SC\d+"
         r"|Q_(Recaptcha|Relevant|Duplicate|Ballot|Total|Straight)\w+"
-        r"|.*_(First.Click|Last.Click|Page.Submit|Click.Count|TEXT|DO(_.+)?|Browser|Version|Resolution)",
+        r"|.*_(First.Click|Last.Click|Page.Submit|Click.Count|(?-i:TEXT|DO(_.+)?)|Browser|Version|Resolution)",
     ),
 }
 # HTSeq's, with and without the prefix of later releases, and STAR's imitation of them
@@ -80,13 +79,17 @@ _COUNTER = re.compile(
     r"|N_(unmapped|multimapping|noFeature|ambiguous)"
 )
 _CHOICES = re.compile(r"\d+(,\d+)+")
-_SEARCHED = 250  # rows in which a header is looked for
+_SEARCHED, _SEARCHED_WORDS = 250, 50_000  # the rows, and the words, that may stand above a header
 
 
 def format_of(names: Sequence[str], options: Reading) -> Format | None:
-    line = "\t".join(names)
-    possible = [name for name in DIALECTS if options.format in (None, name)]
-    return next((name for name in possible if re.search(DIALECTS[name].sign, line)), None)
+    """The format that these headings announce."""
+    lines = "\n".join(names)
+    for name, dialect in DIALECTS.items():
+        signs = dialect.signs if options.format in (None, name) else ()
+        if signs and all(re.search(f"(?im)^(?:{sign})$", lines) for sign in signs):
+            return name
+    return None
 
 
 def find_header(grid: Grid, options: Reading) -> tuple[Format, int] | None:
@@ -97,10 +100,10 @@ def find_header(grid: Grid, options: Reading) -> tuple[Format, int] | None:
     for i in range(min(height - 3, _SEARCHED)):
         if options.format in (None, "gct") and re.fullmatch(r"#1[.,][23]", grid.text(i, 0)):
             return "gct", i + 2
-    for i in np.flatnonzero((grid.kinds[:_SEARCHED] == WORD).any(axis=1)).tolist():
-        if (i == 0 or np.count_nonzero(grid.kinds[i] == WORD) > 1 or grid.text(i, 0)[:1] == "#") and (
-            name := format_of(grid.row_texts(i), options)
-        ):
+    words = grid.kinds[:_SEARCHED] == WORD
+    before = np.cumsum(np.count_nonzero(words, axis=1)) - np.count_nonzero(words, axis=1)
+    for i in np.flatnonzero(words.any(axis=1) & (before < _SEARCHED_WORDS)).tolist():
+        if name := format_of([grid.text(i, j) for j in np.flatnonzero(words[i]).tolist()], options):
             return name, i
     return None
 
@@ -133,7 +136,10 @@ def table_of(
     if dialect is not None:
         table = replace(table, kind="data", transposed=dialect.transposed)
     in_rows = table.features_in_rows(options)
-    columns = sort_cells(body, names, 0)
+    described = _sizes(above)[3] if above is not None and name == "gct" else 0
+    columns = sort_cells(
+        body.rows(slice(described, None)) if 0 < described < len(body.lines) else body, names, 0
+    )
     columns.aside |= declared or {}
     first = int(np.argmax(body.count(BLANK, axis=0) < len(body.lines)))
     if dialect is None or name == "htseq":
@@ -176,7 +182,7 @@ def _no_numbers(body: Grid, j: int) -> set[str]:
 
 
 def _headed(names: Sequence[str], pattern: str) -> list[int]:
-    matches = re.compile(pattern).fullmatch
+    matches = re.compile(pattern, re.IGNORECASE).fullmatch
     return [j for j, name in enumerate(names) if matches(name)]
 
 
@@ -190,7 +196,7 @@ def _set_aside(dialect: Dialect, columns: Side, heading: int) -> None:
 def _has_counters(body: Grid) -> bool:
     n = len(body.lines)
     ends = {*range(min(n, 6)), *range(max(0, n - 6), n)}
-    labels = {body.text(i, j) for i in ends for j in range(min(2, body.kinds.shape[1]))}
+    labels = {body.text(i, j) for i in ends for j in np.flatnonzero(body.kinds[i] == WORD)[:9].tolist()}
     return any(_COUNTER.fullmatch(label) and "_" in label for label in labels)
 
 
@@ -219,22 +225,24 @@ def _sort_rows(body: Grid, names: list[str], columns: Side, dialect: Dialect | N
     return rows
 
 
-def _apply_sizes(above: Grid, columns: Side, rows: Side) -> None:
+def _sizes(above: Grid) -> list[int]:
     """GCT's second line counts the features and the samples, and from 1.3 the annotations of each."""
-    sizes = [int(size) for size in above.numbers[-1] if np.isfinite(size)]
-    features, samples, left, top = [*sizes, 1, 0][:4] if len(sizes) in (2, 4) else (0, 0, 0, 0)
-    width = max(j + 1 for j, name in enumerate(columns.names) if name)
-    if (
-        features + top != len(rows.names)
-        or not 0 < width - samples <= left + 2
-        or width - samples < left
-        or top < 0
-    ):
+    sizes = [int(size) for size in above.numbers[-1] if 0 <= size < 2**53]
+    return [*sizes, 1, 0][:4] if len(sizes) in (2, 4) else [0] * 4
+
+
+def _apply_sizes(above: Grid, columns: Side, rows: Side) -> None:
+    features, samples, left, top = _sizes(above)
+    named = [j for j, name in enumerate(columns.names) if name]
+    found = [j for j in named[1:] if columns.aside.get(j) not in (TEXT, "")]
+    if len(found) != samples:  # some annotations are numbers
+        found = [j for j in found if j > left]
+    if features + top != len(rows.names) or len(found) != samples:
         raise InputError(
-            f"Line {above.lines[-1]} gives its sizes as {sizes}, but it has {len(rows.names):,} rows and "
-            f"{width:,} columns in all. If no part is lost, read it with --format text --transpose."
+            f"Line {above.lines[-1]} gives it {features:,} x {samples:,} values, but it has "
+            f"{len(rows.names) - top:,} x {len(found):,}. If no part is lost, use --format text --transpose."
         )
-    columns.aside |= {j: "as annotations" for j in range(1, width - samples)}
+    columns.aside |= {j: "as annotations" for j in set(named) - set(found) if columns.aside.get(j) != ""}
     rows.aside |= dict.fromkeys(range(top), "as annotations of the samples")
 
 

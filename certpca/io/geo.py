@@ -8,6 +8,7 @@ from dataclasses import replace
 from certpca.errors import InputError
 from certpca.io.announced import sample_facts, table_of
 from certpca.io.grid import grid_of
+from certpca.io.layout import table_under
 from certpca.io.limits import check_cells
 from certpca.io.spelling import word_values
 from certpca.io.table import Table, choose
@@ -30,7 +31,7 @@ def _with_facts(text: Text, options: Reading, facts: dict[str, Callable[[], list
     grid = text.grid(options.decimal)
     if len(grid.lines) < 2:
         raise InputError(_NO_VALUES)
-    return table_of(grid.rows(slice(1, None)), grid.row_texts(0), options, [], facts=facts)
+    return table_under(grid, 0, options, facts)
 
 
 def read_soft(text: Text, options: Reading) -> Table:

@@ -1,6 +1,7 @@
 """Which rows of a grid are the table: titles and a header stand above it, totals and remarks below."""
 
 import re
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from itertools import accumulate
 
@@ -24,13 +25,8 @@ _SUMMARY = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|mean|average)\W*"
 
 def find_table(grid: Grid, options: Reading) -> Table:
     """The numbers of a grid and their labels. Whatever else is there is named in the notes."""
-    header: int | None
     if found := announced.find_header(grid, options):
-        options, header = replace(options, format=found[0]), found[1]
-        start, names = found[1] + 1, grid.row_texts(header)
-        body = grid.rows(slice(start, stop := _foot(grid, start)))
-        notes = _left_out(grid, list(range(stop, len(grid.lines))))
-        return announced.table_of(body, names, options, notes, grid.rows(slice(header)))
+        return table_under(grid, found[1], replace(options, format=found[0]))
     numeric = _numeric(grid)
     start, headers = _head(grid, numeric)
     if len(starts := _table_starts(grid, numeric, start, headers)) > 1:
@@ -71,6 +67,18 @@ def find_table(grid: Grid, options: Reading) -> Table:
     return announced.table_of(body, names, options, notes)
 
 
+def table_under(
+    grid: Grid, header: int, options: Reading, facts: Mapping[str, Callable[[], list[str]]] | None = None
+) -> Table:
+    """The table of a known format, whose header is this row."""
+    stop = _foot(grid, header + 1)
+    notes = _left_out(grid, list(range(stop, len(grid.lines))))
+    body, above = grid.rows(slice(header + 1, stop)), grid.rows(slice(header))
+    return announced.table_of(
+        body, grid.row_texts(header), options, notes, above if header else None, facts=facts
+    )
+
+
 def _check_class_rows(grid: Grid, rows: range) -> None:
     for i in rows:
         if CLASS_NAME.fullmatch(label := grid.text(i, 0)) or MAYBE_CLASS.fullmatch(label):
@@ -105,6 +113,8 @@ def _table_starts(grid: Grid, numeric: Mask, start: int, headers: list[int]) -> 
     for i in grid.worded[2 * words > np.count_nonzero(numeric)][:_MAX_HEAD].tolist():
         if i <= start or not (grid.kinds[i + 1 : i + 2] == NUMBER).any():
             continue
+        if 2 * _rank(grid, i, numeric)[0] <= np.count_nonzero(numeric):
+            continue  # classes or units, which repeat
         top = i
         while top > start and not np.isin(grid.kinds[top - 1], (NUMBER, GAP)).any():
             top -= 1

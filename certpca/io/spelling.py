@@ -84,6 +84,24 @@ def word_values(options: Reading) -> dict[str, float]:
     return truth | {code.strip().lower(): math.nan for code in options.listed("na") if not is_number(code)}
 
 
+def check_points(numbers: Floats) -> None:
+    """Refuse counts such as 133 and 1.032 in one column, whose points may group thousands."""
+    numbers = numbers[:2000, :200]
+    pointed = np.isfinite(numbers) & (numbers % 1 != 0)
+    marked = np.abs(numbers[pointed])
+    if not len(marked) or marked.min() < 1 or marked.max() > 1000 or (marked.round(3) != marked).any():
+        return
+    beside = np.abs(numbers[pointed.any(axis=0) & (numbers % 1 == 0)])
+    if (
+        len(beside) >= max(3, len(marked) / 2)
+        and 10 * marked.min() < np.median(beside) <= beside.max() < 1000
+    ):
+        raise InputError(
+            f"It has {numbers[pointed][0]:.3f} among far larger whole numbers, so the point may group "
+            "thousands. Name the decimal mark with --decimal . or --decimal ,"
+        )
+
+
 def decimal_mark(rows: Iterable[tuple[int, Sequence[Any]]], point_is_usual: bool) -> str:
     """The mark that most of the first telling cells have. 0,954 tells, and 1,954 does not."""
     votes: Counter[str] = Counter()

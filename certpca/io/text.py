@@ -19,7 +19,7 @@ from certpca.io.formats import READERS, read_as, suffix_of
 from certpca.io.grid import Grid, grid_of
 from certpca.io.layout import find_table
 from certpca.io.limits import check_sides, measure, open_bytes
-from certpca.io.spelling import decimal_mark, is_number, word_values
+from certpca.io.spelling import check_points, decimal_mark, is_number, word_values
 from certpca.io.table import Table
 from certpca.options import Format, Reading
 
@@ -148,7 +148,13 @@ class Text:
         return rival if rival != best and (tabs_alone or not is_even(best)) else best
 
     def grid(self, decimal: str | None) -> Grid:
-        delimiter, words = self.delimiter(), word_values(self.options)
+        grid = self._grid(delimiter := self.delimiter(), decimal)
+        if not (decimal or delimiter in ",;" or self.options.is_literal):
+            check_points(grid.numbers)
+        return grid
+
+    def _grid(self, delimiter: str, decimal: str | None) -> Grid:
+        words = word_values(self.options)
         if self._head and delimiter != " ":
             with suppress(InputError):  # whatever is wrong is found again below, and worded there
                 mark = decimal or self._decimal(delimiter, self._as_utf8(self._head), True)

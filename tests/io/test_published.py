@@ -67,6 +67,12 @@ def test_a_frame_is_read_as_its_file(name, index):
     assert same(Instance.from_data(frame), X)
 
 
+@pytest.mark.parametrize("name", ["featureCounts", "HTSeq", "MaxQuant"])
+def test_headings_in_another_order_and_case(name, write):
+    frame = pd.read_csv(io.StringIO(TEXTS[name][1]), sep="\t", comment="#")
+    assert same(load(write(frame.iloc[:, ::-1].rename(columns=str.upper).to_csv(index=False))), X[::-1])
+
+
 @pytest.mark.parametrize("name", ["series matrix", "data set", "family", "GCT 1.3"])
 def test_labels_from_the_description_of_the_samples(name, write):
     instance = load(write(TEXTS[name][1]), labels="state", drop="GSM1")
@@ -90,7 +96,7 @@ def test_columns_overrule_a_format(write):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (TEXTS["GCT 1.2"][1].replace("9\t6", "10\t6"), r"sizes as \[10, 6\].*--format text"),
+        (TEXTS["GCT 1.2"][1].replace("9\t6", "10\t6"), r"10 x 6 values, but it has 9 x 6.*--format text"),
         (
             "!Series_title\tx\n!series_matrix_table_begin\nID_REF\tGSM1\n!series_matrix_table_end\n",
             "no values",

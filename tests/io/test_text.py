@@ -199,6 +199,13 @@ def test_an_ambiguous_mark_needs_the_option(write):
     ).matrix.digest(2)
 
 
+def test_points_that_may_group_thousands_need_the_option(write):
+    path = write("a\tb\n133\t786\n189\t1.032\n139\t804\n63\t58\n")
+    with pytest.raises(InputError, match=r"1\.032.*--decimal"):
+        load(path)
+    assert load(path, decimal=",").diagonal[1] == pytest.approx(np.var([786, 1032, 804, 58], ddof=1))
+
+
 def test_an_ambiguous_header_needs_the_option(frame, write):
     path = write(frame.set_axis([400, 410, 420, 430, 440, 450], axis=1).to_csv(index=False))
     with pytest.raises(InputError, match=r"Line 1 .400, 410.*--header.*--no-header"):
