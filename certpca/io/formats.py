@@ -38,6 +38,7 @@ _OF_TEXTS: dict[Format, str] = {
     "geo": "geo.read_series_matrix",
     "soft": "geo.read_soft",
 }
+_OF_CELLS = ("xlsx", "xls", "parquet", "r", "spss", "stata")  # these may hold a format of tables, as text may
 READERS = {suffix: name for name, (_, suffixes) in _OF_FILES.items() for suffix in suffixes.split()}
 
 
@@ -77,7 +78,7 @@ def read_table(path: Path, options: Reading) -> Table:
     name = "10x" if path.is_dir() else READERS.get(suffix_of(path), "text")
     if options.format in _OF_FILES:
         name = options.format
-    elif options.format and not options.is_literal and name not in ("xlsx", "xls", "parquet"):
+    elif options.format and not options.is_literal and name not in _OF_CELLS:
         name = "text"
     table = read_as(name, path, options)
     if options.key is not None and table.key is None:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
@@ -26,7 +27,7 @@ _SHOWN = 4  # names of each side in a result: enough to see that they are the wr
 class Instance(core.Instance):
     """A symmetric matrix or the covariance of data, with its names, its labels and how it was read."""
 
-    _read: dict[str, Any]  # fields of `source`
+    _read: Mapping[str, Any] = MappingProxyType({})  # fields of `source`
 
     @classmethod
     def from_data(
@@ -80,7 +81,7 @@ class Instance(core.Instance):
                 name: getattr(data, name) for name in ("dropped_samples", "dropped_features", "filled_cells")
             }
             instance._read = {"transpose": table.features_in_rows(asked), **counts}
-        instance._read |= {"format": table.format, "key": table.key}
+        instance._read = {**instance._read, "format": table.format, "key": table.key}
         instance.notes = (*table.notes, *(data.notes if data else ()), *instance.notes)
         instance.reading = replace(asked, input=table.kind, key=table.key)
         instance.truth = _planted(table.truth, instance.d)
@@ -89,9 +90,7 @@ class Instance(core.Instance):
     @property
     def source(self) -> core.Source:
         features, samples = (tuple((names or ())[:_SHOWN]) for names in (self._names, self.sample_names))
-        return replace(
-            super().source, first_features=features, first_samples=samples, **getattr(self, "_read", {})
-        )
+        return replace(super().source, first_features=features, first_samples=samples, **self._read)
 
     def indices_of(self, feature: int | str) -> list[int]:
         """The positions of a name, an index, a pattern such as HLA-*, or the lines of @list.txt."""

@@ -14,7 +14,7 @@ from pathlib import Path
 from certpca.errors import InputError
 from certpca.io import tall
 from certpca.io.announced import format_of
-from certpca.io.decoding import decoded
+from certpca.io.decoding import NOT_TEXT, decoded
 from certpca.io.formats import READERS, read_as, suffix_of
 from certpca.io.grid import Grid, grid_of
 from certpca.io.layout import find_table
@@ -60,10 +60,7 @@ class Text:
         self._head = None if options.encoding else tall.head_of(path, self.size)
         self._take_sample()
         if "\0" in self.start:
-            raise InputError(
-                "It has bytes that are not text in UTF-8, UTF-16 or Windows-1252. Name its --encoding or its "
-                f"--format. The other formats are known by their suffixes: {', '.join(READERS)}."
-            )
+            raise InputError(f"{NOT_TEXT} These suffixes name a format: {', '.join(READERS)}.")
 
     def _take_sample(self) -> None:
         lines = islice(self.lines(self._head and self._as_utf8(self._head)), self.skipped, None)
@@ -132,7 +129,7 @@ class Text:
             return sum(_votes(row, delimiter) for row in rows)
 
         def is_even(delimiter: str) -> bool:
-            lines = (re.sub(r'"[^"]*"', "", line) if '"' in line else line for line in self._last)
+            lines = (re.sub(r'"[^"]*"', "x", line) if '"' in line else line for line in self._last)
             counts = sorted(line.count(delimiter) for line in lines if line.strip()) or [0]
             usual = counts[len(counts) // 2]
             return usual > 1 and counts.count(usual) >= 0.8 * len(counts) and numbers(delimiter) > 0

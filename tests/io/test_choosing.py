@@ -14,6 +14,7 @@ from scipy import sparse
 from certpca import InputError, Instance, load, solve
 from certpca.cli.solve import solve as solve_command
 from certpca.cli.verify import verify as verify_command
+from certpca.io.identity import identifying, written_out
 from certpca.report import phrases
 from tests.io.published import GENES, GROUPS, SAMPLES, TEXTS, X, by_gene, lines, same
 
@@ -232,6 +233,15 @@ def test_a_summary_names_the_format_the_first_names_and_the_rank(write):
     assert "format: gct" in facts["Read as"]
     assert (facts["First features"], facts["First samples"]) == ("g0, g1, g2, g3, ...", "GSM0, GSM1, GSM2")
     assert "3 samples hold at most 2 components" in dict(phrases.effort(result))["Note"]
+
+
+def test_a_stored_run_is_known_again_only_for_the_same_array(write, tmp_path):
+    plain, counted = write(FRAME.to_csv()), write(TEXTS["HTSeq"][1], "counts.tsv")
+    assert identifying(plain, {"transpose": False}, load(plain)) == {}
+    assert identifying(counted, {}, load(counted)) == {"format": "htseq"}
+    assert same(load(counted, format="htseq"), X)
+    write("g1\ng2\n", "list.txt")
+    assert written_out({"drop": "@list.txt", "key": "a"}, tmp_path) == {"drop": ["g1", "g2"], "key": "a"}
 
 
 def run(command, *arguments):

@@ -10,6 +10,7 @@ import pytest
 
 from certpca import InputError, Instance
 from certpca.io import load
+from certpca.io.decoding import decoded
 
 
 def short_header(frame, **keywords):
@@ -96,6 +97,15 @@ def test_numbers_are_rounded_correctly(style, decimal, write):
     X[0, :2] = 2.0**53 + 2, 5e-324
     text = "\n".join(";".join(style % x for x in row) for row in X.tolist())
     assert load(write(text.replace(".", decimal))).matrix.digest(2) == Instance.from_data(X).matrix.digest(2)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_any_text_is_decoded_as_it_was_written(encoding):
+    rng = np.random.default_rng(0)
+    letters = list("#%!,1a \né°µß€" + "βж建😀" * (encoding != "cp1252"))
+    for length in [*range(40)] * 5 + [100_000]:
+        text = "".join(rng.choice(letters, length)) + "é,"
+        assert decoded(text.encode(encoding)) == text
 
 
 def test_percent_currency_and_stars(write):
