@@ -97,6 +97,10 @@ class Reading:
         return getattr(self, name) or ()
 
     @property
+    def chooses(self) -> bool:
+        return bool(self.drop or self.columns or self.labels is not None)
+
+    @property
     def is_literal(self) -> bool:
         """Whether the table is taken as it stands: no format is recognised, and no doubt is raised."""
         return self.format == "table"

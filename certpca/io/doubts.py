@@ -1,12 +1,14 @@
 """What a plain table leaves open, and a wrong guess would get wrong: its orientation, a missing code."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
 from certpca.arrays import Floats
 from certpca.errors import InputError
 from certpca.io.columns import CLASS_NAME, FEATURE_HEADING, swamps
+from certpca.io.missing import Data
 from certpca.io.table import Table
 from certpca.options import Reading
 
@@ -38,7 +40,18 @@ _CODES += [99.0, 999.0, 999.9, 9999.0, 9999.9, 99999.0, 999999.0, -200.0]
 _FAR = 3  # standard deviations between a code and the nearest measurement
 
 
-def check_orientation(table: Table) -> None:
+def questioned(table: Table, data: Data, options: Reading) -> Table:
+    """Refuse what neither the format nor an option settles."""
+    if not options.is_literal and options.transpose is None and table.transposed is None:
+        _check_orientation(table)
+    if table.corner is None or table.transposed:  # an array, or a program's output
+        return table
+    if not options.is_literal and "none" not in options.listed("na"):
+        _check_codes(data.X, data.feature_names())
+    return replace(table, notes=(*table.notes, *_swamping(table, options)))
+
+
+def _check_orientation(table: Table) -> None:
     names = table.row_names or ()
     first, headings = names[:1000], (table.column_names or ())[:1000]
     if table.corner and FEATURE_HEADING.fullmatch(table.corner):
@@ -59,7 +72,7 @@ def check_orientation(table: Table) -> None:
     )
 
 
-def check_codes(X: Floats, names: list[str]) -> None:
+def _check_codes(X: Floats, names: list[str]) -> None:
     """Refuse a customary missing code that lies far from all else in a feature of X."""
     extremes = np.stack([np.fmin.reduce(X), np.fmax.reduce(X)])
     for code in np.intersect1d(extremes, _CODES).tolist():
@@ -78,7 +91,7 @@ def check_codes(X: Floats, names: list[str]) -> None:
                 )
 
 
-def swamping(table: Table, options: Reading) -> tuple[str, ...]:
+def _swamping(table: Table, options: Reading) -> tuple[str, ...]:
     """A note if the first column is distinct whole numbers with nearly all the variance."""
     if options.row_names is not None or table.row_names or not swamps(table.values):
         return ()

@@ -44,6 +44,8 @@ def _label(label: Any) -> str:
 def _of_pandas(column: Any) -> Any:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
         return column.to_numpy()
+    if column.dtype.kind == "f":
+        return column.to_numpy(np.float64, na_value=np.nan)
     return np.where(column.isna(), None, column.to_numpy(object))
 
 

@@ -49,7 +49,7 @@ class Instance(core.Instance):
             from certpca.io.annotated import table_of_anndata
 
             table = replace(table_of_anndata(X, asked), feature_names=names)
-        elif hasattr(X, "columns") and hasattr(X, "shape"):
+        elif hasattr(X, "shape") and hasattr(X, "columns"):
             from certpca.io.frames import table_of_frame
 
             table = table_of_frame(X, asked, names)

@@ -98,8 +98,9 @@ def _numeric(grid: Grid) -> Mask:
     if not (numbers := grid.count(NUMBER, axis=0)).any():
         raise InputError("It has no numbers.")
     is_number = grid.kinds[: _MAX_HEAD + 1] == NUMBER
-    first, (rows, columns) = np.argmax(is_number, axis=0), np.nonzero(grid.kinds[grid.worded] == WORD)
-    words = np.bincount(columns[grid.worded[rows] > first[columns]], minlength=len(numbers))
+    first = np.argmax(is_number, axis=0)
+    above = (grid.kinds[: _MAX_HEAD + 1] == WORD) & (np.arange(len(is_number))[:, None] < first)
+    words = grid.count(WORD, axis=0) - np.count_nonzero(above, axis=0)
     numeric = is_number.any(axis=0) & (numbers >= words)
     if not numeric.any():
         raise InputError("It has no column of numbers.")

@@ -9,9 +9,7 @@ import numpy as np
 
 from certpca.core.matrix.checks import check_unchanged, is_sparse
 from certpca.errors import InputError
-from certpca.io.selection import part, picked
-from certpca.io.spelling import number
-from certpca.io.table import Table, listing
+from certpca.io.table import Table, listing, part, picked
 from certpca.options import Missing, Reading
 
 ADVICE = " For missing cells, use --missing drop-samples, drop-features or mean, or --drop their column."
@@ -35,6 +33,8 @@ class Data:
 
 
 def _value(code: str) -> float:
+    from certpca.io.spelling import number
+
     if code.lower().lstrip("+-") in ("inf", "infinity"):
         return float(code)
     return number(code, "," if math.isnan(number(code, ".")) else ".")

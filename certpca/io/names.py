@@ -1,6 +1,5 @@
 """Lists of names as users give them: a name, several with commas, a pattern such as HLA-*, or @list.txt."""
 
-import difflib
 import fnmatch
 import re
 from collections.abc import Iterable, Sequence
@@ -61,6 +60,8 @@ def separated(items: Iterable[str], sides: Sequence[Names]) -> list[str]:
 
 def nearest(item: str, names: Iterable[str]) -> str:
     """A sentence that suggests what was meant."""
+    import difflib
+
     known = {name.lower(): name for name in list(names)[:_SEARCHED]}
     bare = item.lower().strip("*")[:100]
     close = difflib.get_close_matches(bare, known, 3) or [name for name in known if bare in name][:3]

@@ -4,9 +4,7 @@ from dataclasses import replace
 
 from certpca.core.matrix.checks import check_shape
 from certpca.errors import InputError
-from certpca.io.doubts import check_codes, check_orientation, swamping
 from certpca.io.missing import ADVICE, Data, completed, without_codes
-from certpca.io.selection import select_array
 from certpca.io.square import check_filled, interpret
 from certpca.io.table import Table
 from certpca.options import Reading
@@ -17,8 +15,11 @@ def prepared(table: Table, options: Reading) -> tuple[Table, Data | None]:
     check_shape(table.values.shape)
     if table.values.dtype.kind not in "biuf":
         raise InputError(f"Expected an array of real numbers: its type is {table.values.dtype}.")
-    table = without_codes(select_array(table, options), options)
-    table = interpret(table, options.input or table.kind)
+    if options.chooses and not table.selected:
+        from certpca.io.selection import select_array  # a plain array loads none of the rules for tables
+
+        table = select_array(table, options)
+    table = interpret(without_codes(table, options), options.input or table.kind)
     if table.kind == "matrix":
         check_filled(table, " In a matrix nothing is filled in, but --drop leaves a feature out.")
         return replace(table, describe=None), None
@@ -29,12 +30,10 @@ def prepared(table: Table, options: Reading) -> tuple[Table, Data | None]:
         data = Data(table.values, table.feature_names or table.column_names, table.row_names, table.labels)
     if data.features and len(data.features) != data.X.shape[1]:
         raise InputError(f"There are {len(data.features)} feature names for {data.X.shape[1]} features.")
-    if not options.is_literal and options.transpose is None and table.transposed is None:
-        check_orientation(table)
-    if table.corner is not None and not table.transposed:
-        if not options.is_literal and "none" not in options.listed("na"):
-            check_codes(data.X, data.feature_names())
-        table = replace(table, notes=(*table.notes, *swamping(table, options)))
+    if table.row_names or table.corner is not None:
+        from certpca.io.doubts import questioned
+
+        table = questioned(table, data, options)
     if options.missing == "refuse":
         check_filled(table, ADVICE)
     return replace(table, values=None, describe=None, annotations={}), completed(data, options.missing)

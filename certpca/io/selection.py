@@ -2,9 +2,8 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +15,7 @@ from certpca.io.grid import GAP, WORD, Grid
 from certpca.io.names import Names, nearest, separated
 from certpca.io.spelling import is_missing, word_values
 from certpca.io.square import meant_symmetric, names_agree
-from certpca.io.table import Table, listing, texts
+from certpca.io.table import Table, listing, part, picked, texts
 from certpca.options import Reading
 
 _AS_LABELS = "as the samples' labels"
@@ -54,8 +53,6 @@ class Side:
 
 def select_array(table: Table, options: Reading) -> Table:
     """The chosen part of an array with no columns of text."""
-    if table.selected or not (options.drop or options.columns or options.labels):
-        return table
     names = [table.row_names, table.column_names]
     in_rows = table.features_in_rows(options)
     names[not in_rows] = table.feature_names or names[not in_rows]
@@ -73,7 +70,7 @@ def select(
 ) -> Table:
     """`table`, which has every column of the file, without those that are set aside or not wanted."""
     in_rows, n = table.features_in_rows(options), table.values.shape[0]
-    choosing = bool(options.drop or options.columns or options.labels)
+    choosing = options.chooses
     rows = rows or Side(list(table.row_names or [""] * n) if choosing else [])
     titles = columns.titles()
     row_titles = rows.titles() if in_rows else table.row_names
@@ -91,10 +88,12 @@ def select(
     kept = np.flatnonzero(columns.usual())
     kept_rows = np.flatnonzero(rows.usual()) if rows.aside else np.arange(n)
     if not len(kept) or not len(kept_rows):
-        left_out = " ".join([*columns.notes("column"), *rows.notes("row")])
-        raise InputError(
-            f"It has no column of numbers, other than labels. {left_out} --columns picks others."
+        parts = (
+            "It has no column of numbers, other than labels.",
+            *columns.notes("column"),
+            *rows.notes("row"),
         )
+        raise InputError(f"{' '.join(parts)} --columns picks others.")
     if doubts := [
         doubt for side in (columns, rows) for j, doubt in side.doubts.items() if j not in side.aside
     ]:
@@ -117,19 +116,6 @@ def select(
         truth=None if choosing else table.truth,
         selected=True,
     )
-
-
-def part(values: Any, rows: Indices, columns: Indices) -> Any:
-    """These rows and columns, given in rising order. A run of them is no copy."""
-    for axis, kept in enumerate((rows, columns)):
-        if len(kept) < values.shape[axis]:
-            run = len(kept) and kept[-1] - kept[0] == len(kept) - 1
-            values = values[(slice(None),) * axis + (slice(kept[0], kept[-1] + 1) if run else kept,)]
-    return values
-
-
-def picked(names: Sequence[str] | None, kept: Indices) -> Sequence[str] | None:
-    return names if names is None or len(names) == len(kept) else [names[i] for i in kept.tolist()]
 
 
 def _is_matrix(table: Table, columns: Side, options: Reading) -> bool:

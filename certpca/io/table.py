@@ -6,7 +6,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from certpca.arrays import Floats
+from certpca.arrays import Floats, Indices
 from certpca.errors import InputError
 from certpca.options import Kind, Reading
 
@@ -55,6 +55,19 @@ def choose(shapes: Mapping[str, Sequence[int]], key: str | None, noun: str = "ar
     found = listing(f"{name} ({' x '.join(map(str, shape))})" for name, shape in shapes.items())
     problem = f"several {noun}s" if key is None else f"no {noun} of numbers called {key!r}, but it has"
     raise InputError(f"It has {problem}: {found}. Pick one with --key.")
+
+
+def part(values: Any, rows: Indices, columns: Indices) -> Any:
+    """These rows and columns, given in rising order. A run of them is no copy."""
+    for axis, kept in enumerate((rows, columns)):
+        if len(kept) < values.shape[axis]:
+            run = len(kept) and kept[-1] - kept[0] == len(kept) - 1
+            values = values[(slice(None),) * axis + (slice(kept[0], kept[-1] + 1) if run else kept,)]
+    return values
+
+
+def picked(names: Sequence[str] | None, kept: Indices) -> Sequence[str] | None:
+    return names if names is None or len(names) == len(kept) else [names[i] for i in kept.tolist()]
 
 
 def texts(names: Iterable[Any]) -> list[str]:

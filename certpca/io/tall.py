@@ -7,7 +7,7 @@ import than a small file does to read.
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ LEAST_BYTES = 2**24
 END_LINES = 300  # titles, headers and totals stand among this many lines at either end
 BLOCK_BYTES = 2**22
 _LONGEST_LINE = 2**15
+_FEW_COLUMNS = 20
 _NULLS = ["NA", "N/A", "null", "NULL", "?"]
 
 
@@ -55,28 +56,33 @@ class _Ends:
         return cells[()]
 
 
-def _parsed_blocks(path: Path, start: int, stop: int, parse_block: Callable[[bytes], Any]) -> Iterator[Any]:
+def _parsed_blocks(path: Path, cuts: list[int], parse_block: Callable[[bytes], Any]) -> Iterator[Any]:
     """Runs of whole lines. Each is parsed while the one before it is stored and the next is read."""
     with open_bytes(path) as file, ThreadPoolExecutor(2) as pool:
-        file.seek(start)
+        file.seek(cuts[0])
         pending = []
-        while (left := stop - file.tell()) > 0:
-            pending.append(pool.submit(parse_block, file.read(min(BLOCK_BYTES, left) - 1) + file.readline()))
+        for start, stop in pairwise(cuts):
+            pending.append(pool.submit(parse_block, file.read(stop - start)))
             if len(pending) > 2:
                 yield pending.pop(0).result()
         yield from (future.result() for future in pending)
 
 
-def _survey(path: Path) -> tuple[int, int, bytes]:
-    """The number of lines before the last few, their bytes, and those last few."""
-    lines, buffer = 0, np.empty(2**18, np.uint8)  # small enough to stay in the cache
+def _survey(path: Path, start: int) -> tuple[int, list[int], bytes]:
+    """The number of lines before the last few, the places that cut them into blocks, and those last few."""
+    lines, cuts, buffer = 0, [start], bytearray(min(BLOCK_BYTES, 2**18))  # it stays in the cache
     with open_bytes(path) as file:
-        while size := file.readinto(buffer.data):
-            lines += int(np.count_nonzero(buffer[:size] == ord("\n")))
+        while size := file.readinto(buffer):
+            lines += int(np.count_nonzero(np.frombuffer(buffer, np.uint8, size) == ord("\n")))
+            if (end := buffer.rfind(b"\n", 0, size) + 1) and file.tell() - size + end >= cuts[
+                -1
+            ] + BLOCK_BYTES:
+                cuts.append(file.tell() - size + end)
         file.seek(max(0, file.tell() - END_LINES * _LONGEST_LINE))
         _, *last = file.read().rsplit(b"\n", END_LINES)
         tail = b"\n".join(last)
-        return lines - len(last) + 1, file.tell() - len(tail), tail
+        stop = file.tell() - len(tail)
+    return lines - len(last) + 1, [*(cut for cut in cuts if cut < stop), stop], tail
 
 
 def read(
@@ -90,13 +96,13 @@ def read(
     """The grid that `grid_of` would make of the whole file, whose first lines are `start`."""
     import polars
 
-    lines, stop, ending = _survey(path)
+    lines, cuts, ending = _survey(path, len(start))
     head, tail = grid_of(start), grid_of(ending)
     width, top = head.kinds.shape[1], len(head.lines)
     height = top + lines - END_LINES + len(tail.lines)
     check_sides((height, width))
     check_cells((height, width), path, itemsize=16)
-    if stop <= len(start) or tail.kinds.shape[1] != width or (head.lengths[top // 2 :] != width).any():
+    if len(cuts) < 2 or tail.kinds.shape[1] != width or (head.lengths[top // 2 :] != width).any():
         raise Irregular
     kinds, first = head.kinds[top // 2 :], head.numbers[top // 2 :, 0]
     spelled = (kinds == WORD).any(axis=0) | ~(kinds == NUMBER).any(axis=0) | head.rounded.any(axis=0)
@@ -105,6 +111,8 @@ def read(
         for column in head.texts
     ]
     spelled[0] |= (first % 1 == 0).all()  # labels such as 007
+    if np.count_nonzero(spelled) > max(_FEW_COLUMNS, width / 2):  # words are judged cell by cell in any case
+        raise Irregular
     schema = {str(j): polars.String if spelled[j] else polars.Float64 for j in range(width)}
     texts = [
         np.empty(height, object)
@@ -143,7 +151,7 @@ def read(
         except polars.exceptions.PolarsError as error:
             raise Irregular from error
 
-    for frame in _parsed_blocks(path, len(start), stop, parse_block):
+    for frame in _parsed_blocks(path, cuts, parse_block):
         if top + frame.height > bottom:
             raise Irregular
         rows = slice(top, top := top + frame.height)

@@ -98,16 +98,15 @@ def struct_of_zeros(path):
     scipy.io.savemat(path, {"S": {"A": np.zeros((3000, 2000))}}, do_compression=True)
 
 
-def claims_rows(write, place):
-    """A file of SPSS or Stata whose header says that it has two billion rows."""
+def claims_rows(path):
+    pyreadstat.write_dta(pd.DataFrame({"a": [1.5, 2.5]}), path)
+    content = bytearray(path.read_bytes())
+    struct.pack_into("<i", content, content.index(b"<N>") + 3, 2 * 10**9)
+    path.write_bytes(content)
 
-    def make(path):
-        write(pd.DataFrame({"a": [1.5, 2.5]}), path)
-        content = bytearray(path.read_bytes())
-        struct.pack_into("<i", content, place(content), 2 * 10**9)
-        path.write_bytes(content)
 
-    return make
+def zeros_from_spss(path):
+    pyreadstat.write_sav(pd.DataFrame(np.zeros((64_000, 100))).add_prefix("v"), path, compress=True)
 
 
 def far_old_cell(path):
@@ -137,8 +136,8 @@ BOMBS = {
     "tenx.h5": tenx,
     "plain.h5": lambda p: h5py.File(p, "w").create_dataset("a", LARGE, "f8", compression="gzip").file.close(),
     "struct.mat": struct_of_zeros,
-    "claims.sav": claims_rows(pyreadstat.write_sav, lambda content: 80),
-    "claims.dta": claims_rows(pyreadstat.write_dta, lambda content: content.index(b"<N>") + 3),
+    "expands.zsav": zeros_from_spss,
+    "claims.dta": claims_rows,
     "far cell.xls": far_old_cell,
     "claims.npy": lambda p: p.write_bytes(npy_header(HUGE)),
     "claims.npz": lambda p: zipped(p, "A.npy", npy_header(LARGE)),
