@@ -1,9 +1,10 @@
-"""How large a model may be. One that is larger is refused before any of it is built."""
+"""How large a model may be, and how exact a solver is. A larger model is refused before it is built."""
 
 from certpca.errors import InputError
 from certpca.instance import Problem
 from certpca.relaxations.choice import RELAXATIONS, Choice
 
+MARGIN = 1e-6  # solvers' feasibility tolerance, which is added to their bounds
 MAX_COEFFICIENTS = 2_100_000  # in socp and the integer models: 1,000 features at r = 2, about 1 GB in SCIP
 MAX_VARIABLES = 200_000
 # Features in a semidefinite model. Clarabel factors a dense matrix of order d^2 / 2.

@@ -21,11 +21,9 @@ from certpca.options import Limits
 from certpca.primal import portfolio
 from certpca.process import catching_stops
 from certpca.relaxations.choice import BOUNDS, RELAXATIONS, Choice, choose, is_verified, uses_solver
-from certpca.relaxations.export import FORMATS, write
 from certpca.relaxations.formulations.base import Formulation
 from certpca.relaxations.formulations.diagonal import diagonal_bound
-from certpca.relaxations.limits import check_size
-from certpca.relaxations.program import MARGIN
+from certpca.relaxations.limits import MARGIN, check_size
 
 _FORMULATIONS = {
     "sdp": "semidefinite:Sdp",
@@ -175,6 +173,8 @@ class Model:
         return self._builder.snapshot() != self._original
 
     def _write(self, path: PathLike, changed: bool) -> None:
+        from certpca.relaxations.export import write
+
         self._builder.budget = Budget()
         with replacing(path) as draft:
             write(self._builder.program(whole=not changed), draft)
@@ -245,6 +245,8 @@ class Model:
 
 
 def _check_export(choice: Choice, path: PathLike) -> None:
+    from certpca.relaxations.export import FORMATS
+
     linear = [name for name, relaxation in RELAXATIONS.items() if relaxation.kind in ("conic", "integer")]
     if choice.name not in linear:
         raise InputError(f"{choice.name} cannot be written as LP or MPS. These can: {', '.join(linear)}.")

@@ -14,8 +14,8 @@ from scipy.sparse import csr_array
 
 from certpca.arrays import Floats, Indices
 from certpca.errors import InputError
+from certpca.relaxations.limits import MARGIN
 
-MARGIN = 1e-6  # solvers' feasibility tolerance, which is added to their bounds
 DROPPED = 1e-9  # solvers may read a coefficient up to this size as 0
 
 

@@ -17,7 +17,7 @@ from certpca.primal.solution import Solution
 from certpca.relaxations.builders.base import Builder, Expression
 from certpca.relaxations.formulations.base import Formulation, best_sum
 from certpca.relaxations.formulations.piecewise import approximate_squares
-from certpca.relaxations.program import MARGIN
+from certpca.relaxations.limits import MARGIN
 
 _MAX_IMAGES = 24  # of one cut of `Sdcip`: all of them up to r = 3
 
