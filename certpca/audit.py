@@ -1,7 +1,7 @@
 """How much a solution from another tool could be losing."""
 
 from dataclasses import fields
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from certpca.arrays import Floats, Indices
 from certpca.certificate import Stated
 from certpca.core.gaps import most_lost, relative_gap
 from certpca.core.problem import MAX_K
+from certpca.core.separate.problem import Counts, check_sizes, nonzeros_of, problem_of
 from certpca.core.value import span_value
 from certpca.errors import InputError, Rejected, Unsaved
 from certpca.instance import Instance, Position, Problem
@@ -23,13 +24,21 @@ _TIE = 1e-10  # values this close, relative to their size, differ only in their 
 
 
 def audit(
-    instance: Instance, solution: Any, k: int | None = None, r: int | None = None, **solve_keywords: Any
+    instance: Instance,
+    solution: Any,
+    k: int | None = None,
+    r: int | None = None,
+    *,
+    nonzeros: Counts | None = None,
+    **solve_keywords: Any,
 ) -> AuditResult:
-    """Judge a solution against the best that k features and r components can do.
+    """Judge a solution against the best of its own kind.
 
     `solution` is loadings in either orientation (an array or a DataFrame), a list of features by name or
     index, a `Result`, a fitted estimator, or the path of a file with one of these. Loadings are judged by
     their span. k defaults to the number of features that they use, and r to their rank, or to 1 for a list.
+    Unless k is given, components with different supports are compared with the best orthogonal ones that
+    have the same counts, or those of `nonzeros`. Their span may beat that, if they are not orthogonal.
     The other keywords are those of `solve`. A certificate holds the audited solution, and so proves its loss.
     """
     from certpca.io.solutions import read_solution
@@ -42,21 +51,25 @@ def audit(
     if size > MAX_K:
         raise InputError(f"The solution uses {size:,} features, and an audit takes at most {MAX_K:,}.")
     own, orthogonal = (None, True) if given.loadings is None else _independent(given.loadings[order], notes)
-    k, r = _sizes(instance, size, None if own is None else own.shape[1], k, r, notes)
-    refit = fit(instance, support, min(r, size)).loadings
+    if counts := _counts(instance, own, k, r, nonzeros, notes):
+        r, refit = len(counts), _refit(instance, support, cast(Floats, own))
+    else:
+        k, r = _sizes(instance, size, None if own is None else own.shape[1], k, r, notes)
+        refit = fit(instance, support, min(r, size)).loadings
+    judged = cast(Floats, refit if own is None else own)
     try:
-        refitted = span_value(instance, support, refit)
-        audited = refitted if own is None else span_value(instance, support, own)
+        audited = span_value(instance, support, judged)
+        refitted = None if refit is None else span_value(instance, support, refit)
     except Rejected as error:
         raise InputError(f"{error} Leave out the components that the others nearly span.") from error
-    if _tied(refitted, audited):
+    if refitted is not None and (_tied(refitted, audited) or (counts and orthogonal and refitted < audited)):
         refitted = audited
 
     if solve_keywords.get("start") is None:
         solve_keywords["start"] = list(map(Position, support))
-    stated, unsaved = Stated(support, refit if own is None else own, audited), None
+    stated, unsaved = Stated(support, judged, audited), None
     try:
-        best = solve(instance, k, r, audited=stated, **solve_keywords)
+        best = solve(instance, k, r, nonzeros=counts, audited=stated, **solve_keywords)
     except Unsaved as error:
         best, unsaved = error.result, str(error)
     bound = best.upper_bound
@@ -68,7 +81,11 @@ def audit(
         )
     elif above and stated.loadings.shape[1] < r:
         notes.append(f"It has fewer than r = {r} components, and on this matrix more explain less. Lower r.")
-    reach = max(refitted, audited)
+    elif above and counts and not orthogonal:
+        notes.append(
+            "No orthogonal components with these counts reach its span. --k compares it with all spans."
+        )
+    reach = audited if refitted is None else max(refitted, audited)
     as_good = allowed and (reach >= best.value or _tied(reach, best.value))
     target = support if as_good else best.support
     gap = None if bound is None else relative_gap(audited, max(audited, bound))
@@ -88,9 +105,11 @@ def audit(
         gain=0.0 if _tied(best.value, audited) else best.value - audited,
         swap_out=names(np.setdiff1d(support, target)),
         swap_in=names(np.setdiff1d(target, support)),
+        comparison="separate" if counts else "shared",
         orthogonal=orthogonal,
+        inner_products=None if own is None else _cosines(own),
         audit_notes=notes,
-        audited_optimal=bool(close and as_good and not above),
+        audited_optimal=bool(close and as_good and (orthogonal if counts else not above)),
     )
     if unsaved:
         raise Unsaved(unsaved, result)
@@ -124,13 +143,58 @@ def _independent(V: Floats, notes: list[str]) -> tuple[Floats, bool]:
             f"so {rank} of them that span it are judged."
         )
         return V[:, np.sort(qr(unit, mode="r", pivoting=True)[1][:rank])], False
-    cosine = float(np.abs(unit.T @ unit - np.eye(count)).max())
+    cosine = float(np.abs(_cosines(V) - np.eye(count)).max())
     if cosine > _ORTHOGONAL:
         notes.append(
             f"The components are not orthogonal (cosines up to {cosine:.2g}), so their span is judged. "
             "The sum of their own variances may be larger, since it counts some variance twice."
         )
     return V, cosine <= _ORTHOGONAL
+
+
+def _cosines(V: Floats) -> Floats:
+    unit = V / np.linalg.norm(V, axis=0)
+    return unit.T @ unit
+
+
+def _counts(
+    instance: Instance,
+    V: Floats | None,
+    k: int | None,
+    r: int | None,
+    nonzeros: Counts | None,
+    notes: list[str],
+) -> tuple[int, ...] | None:
+    """The counts to audit at, or None if the comparison is with shared features. Adds to `notes`."""
+    own = () if V is None else tuple(np.count_nonzero(V, axis=0).tolist())
+    if nonzeros is not None:
+        check_sizes(k, nonzeros)
+        if V is None:
+            raise InputError(
+                "A list of features does not say which component has which. Give loadings, or k."
+            )
+        counts = cast(tuple[int, ...], nonzeros_of(problem_of(instance, None, r, nonzeros)))
+        counts = counts * len(own) if r is None and len(counts) == 1 else counts
+        if len(counts) != len(own) or np.greater(sorted(own), sorted(counts)).any():
+            raise InputError(f"The components have {list(own)} nonzeros, which do not fit {list(counts)}.")
+        return counts
+    if V is None or k is not None or np.array_equal(V.any(axis=1), V.all(axis=1)):
+        return None
+    if r not in (None, len(own)):
+        notes.append(f"The components have different supports, but they are not r = {r}, so k is shared.")
+        return None
+    notes.append(
+        "The components have different supports, so they are compared with the best of the same counts. "
+        f"--k {len(V)} compares them with components that share all of their features."
+    )
+    return own
+
+
+def _refit(instance: Instance, support: Indices, V: Floats) -> Floats | None:
+    from certpca.separate.refit import refit
+    from certpca.separate.settings import SETTINGS
+
+    return refit(instance.block(support, support), V, SETTINGS.solutions)
 
 
 def _sizes(

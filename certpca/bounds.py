@@ -3,18 +3,19 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from certpca.approach import Approach
 from certpca.atomic import PathLike, check_writable
 from certpca.budget import Budget
+from certpca.core.separate.problem import Separate
 from certpca.errors import InputError
 from certpca.findings import Bound
-from certpca.instance import Problem
 from certpca.ledger import Ledger
 
 Method = Callable[[Ledger, Budget, float | None], Bound]  # the number is about the value of ordinary PCA
 
 
 def bounding_method(
-    problem: Problem,
+    approach: Approach,
     name: str,
     builder: str | None,
     solver: str | None,
@@ -30,10 +31,8 @@ def bounding_method(
                 "Name a relaxation with --bound, such as socip-impl."
             )
         if name == "search":
-            from certpca.search import Search, load_kernels
-
-            load_kernels(problem)
-            return lambda ledger, budget, pca: Search(ledger, pca).advance(budget)
+            approach.load()
+            return lambda ledger, budget, pca: approach.search(ledger, pca, certified).advance(budget)
         if certified:
             raise InputError("With the bound 'none' there is nothing to certify.")
         return lambda ledger, budget, pca: Bound(None, "none", budget.expired)
@@ -43,6 +42,11 @@ def bounding_method(
     if name not in relaxations.BOUNDS:
         known = ", ".join(("search", "none", *relaxations.BOUNDS))
         raise InputError(f"There is no bound named {name!r}. Use one of: {known}.")
+    if isinstance(problem := approach.problem, Separate):
+        raise InputError(
+            f"The bound {name!r} has no form with a support for each component. "
+            "Use search or none, or give --k."
+        )
     choice = relaxations.choose(name, builder, solver, options)
     if certified and not relaxations.is_verified(name):
         verified = ", ".join(filter(relaxations.is_verified, relaxations.BOUNDS))

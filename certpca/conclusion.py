@@ -8,6 +8,7 @@ from certpca.atomic import PathLike
 from certpca.budget import Budget
 from certpca.certificate import Stated, Writer, claim_of
 from certpca.core.gaps import relative_gap
+from certpca.core.separate.problem import nonzeros_of
 from certpca.core.value import proven_value
 from certpca.findings import Bound, Progress, Status
 from certpca.instance import Problem
@@ -52,7 +53,8 @@ def conclude(ledger: Ledger, budget: Budget, solution: Solution, found: Bound, p
         value=value,
         gap=gap,
         status=status,
-        k=problem.k,
+        k=len(solution.support),
+        nonzeros=nonzeros_of(problem),
         r=problem.r,
         support=solution.support,
         features=[instance.feature_names[i] for i in solution.support],

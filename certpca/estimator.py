@@ -17,6 +17,7 @@ from certpca.arrays import Floats
 from certpca.core.matrix.base import Covariance
 from certpca.core.matrix.checks import WHOLE, check_unchanged
 from certpca.core.problem import Features, feature_indices
+from certpca.core.separate.problem import Counts
 from certpca.errors import InputError
 from certpca.instance import Instance, Position
 from certpca.options import Limits, Reading
@@ -40,6 +41,9 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     n_features_to_select : int or None, default=None
         None is 10, or `n_components` or the number included if that is more, or every allowed feature if
         there are fewer.
+    nonzeros : int, sequence of int or None, default=None
+        In place of `n_features_to_select`: how many features each component has of its own. One count serves
+        all `n_components`. Several counts set the number of components, if that is left at 1.
     standardize : bool, default=False
         Scale each feature to variance 1. A constant feature contributes nothing.
     gap : float, default=1e-4
@@ -58,7 +62,7 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     Attributes
     ----------
     components_ : ndarray of shape (n_components, n_features_in_)
-        By decreasing variance, each with its largest loading positive.
+        By decreasing variance (with `nonzeros`, among equal counts), each with its largest loading positive.
     explained_variance_, explained_variance_ratio_ : ndarray of shape (n_components,)
     mean_, scale_ : ndarray of shape (n_features_in_,)
         What `transform` subtracts and divides by. A scale is 1 unless standardised and not constant.
@@ -78,6 +82,7 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         n_components: int = 1,
         n_features_to_select: int | None = None,
         *,
+        nonzeros: Counts | None = None,
         standardize: bool = Reading.standardize,
         gap: float = Limits.gap,
         time_limit: float | None = Limits.time_limit,
@@ -89,6 +94,7 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     ) -> None:
         self.n_components = n_components
         self.n_features_to_select = n_features_to_select
+        self.nonzeros = nonzeros
         self.standardize = standardize
         self.gap = gap
         self.time_limit = time_limit
@@ -108,8 +114,7 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         include, exclude = (feature_indices(instance, listed) for listed in (self.include, self.exclude))
         result = solve(
             instance,
-            self._feature_count(len(include), len(exclude)),
-            self.n_components,
+            **self._sizes(len(include), len(exclude)),
             gap=self.gap,
             time_limit=self.time_limit,
             threads=self.threads,
@@ -172,6 +177,14 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         check_is_fitted(self)
         support = self.result_.support
         return support.copy() if indices else np.isin(np.arange(self.n_features_in_), support)
+
+    def _sizes(self, included: int, excluded: int) -> dict[str, Any]:
+        """The keywords of `solve` that state the problem."""
+        if self.nonzeros is None:
+            return {"k": self._feature_count(included, excluded), "r": self.n_components}
+        if self.n_features_to_select is not None:
+            raise InputError("Give n_features_to_select for shared features, or nonzeros, but not both.")
+        return {"nonzeros": self.nonzeros, "r": None if self.n_components == 1 else self.n_components}
 
     def _feature_count(self, included: int, excluded: int) -> int:
         """k, with both counts checked under scikit-learn's names for them."""

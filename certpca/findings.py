@@ -15,6 +15,7 @@ from certpca.core.instance import Source
 RESULT_FORMAT = 1
 
 Status = Literal["optimal", "time_limit", "interrupted", "finished"]
+Comparison = Literal["shared", "separate"]
 ProofKind = Literal["verified", "solver", "none"]
 Row = dict[str, Any]  # one run of a study, by the columns of its results.csv
 
@@ -79,11 +80,18 @@ class Solved:
     solve_seconds: float | None
     recovery: dict[str, Any] | None  # against a generated instance's planted components
     history: list[Progress] = field(repr=False)
+    nonzeros: tuple[int, ...] | None = None  # each component's count, or None where they share k features
     certificate: Any = field(default=None, repr=False)  # the file's path, or its bytes; not in the JSON
+
+    @property
+    def size(self) -> int:
+        """What a path varies: k, or the count of each component."""
+        return self.nonzeros[0] if self.nonzeros else self.k
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON object, in plain Python types."""
-        keys = [item.name for item in fields(self) if item.name != "certificate"]
+        absent = ("certificate",) if self.nonzeros else ("certificate", "nonzeros")
+        keys = [item.name for item in fields(self) if item.name not in absent]
         return {"format_version": RESULT_FORMAT} | {key: plain(getattr(self, key)) for key in keys}
 
 
@@ -92,7 +100,7 @@ class Audited(Solved):
     """The best known solution and its bound, beside the audited one."""
 
     audited_value: float  # the variance in the span of the given loadings
-    refitted_value: float  # that of the best loadings on the same features
+    refitted_value: float | None  # of the best loadings on the same supports; None if none are orthogonal
     audited_gap: float | None  # max_loss / abs(audited_value); None without a bound, or if infinite
     audited_support: Indices
     audited_features: list[str]
@@ -100,7 +108,9 @@ class Audited(Solved):
     gain: float  # value - audited_value
     swap_out: list[str]
     swap_in: list[str]
+    comparison: Comparison
     orthogonal: bool
+    inner_products: Floats | None  # of the judged components, at unit length; None for a list of features
     audit_notes: list[str]
     audited_optimal: bool  # allowed, and proved to be within the gap that was asked for
 

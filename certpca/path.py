@@ -9,27 +9,29 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice, pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
+from certpca.approach import Approach
 from certpca.atomic import PathLike, check_writable
 from certpca.budget import Budget
 from certpca.certificate import Writer, spooling
 from certpca.conclusion import certified, conclude, pca_value
 from certpca.core.problem import Features
 from certpca.core.replay import claimed_problem
+from certpca.core.separate.problem import Separate, check_sizes, problem_of
 from certpca.core.stored import MALFORMED, read_claim, reason_of
 from certpca.errors import InputError, Unsaved
 from certpca.findings import Progress
 from certpca.instance import Instance, Problem
 from certpca.ledger import Ledger
 from certpca.options import Limits
-from certpca.primal import improve, portfolio, resize
 from certpca.primal.solution import Solution
 from certpca.process import catching_stops, one_blas_thread
 from certpca.result import PathResult
 
 if TYPE_CHECKING:
     from certpca.search import Search
+    from certpca.separate.tree import SeparateSearch
 
 MAX_SIZES = 500  # each holds a search
 _FRESH = 2.0  # the portfolio starts afresh when k has grown by this factor
@@ -38,9 +40,10 @@ _FIRST_SLICE = 0.5  # seconds; a k's slices double, so that work cut short is so
 
 def path(
     instance: Instance,
-    ks: Iterable[int],
+    ks: Iterable[int] | None = None,
     r: int = 1,
     *,
+    nonzeros: Iterable[int] | None = None,
     gap: float = Limits.gap,
     time_limit: float | None = Limits.time_limit,
     threads: int | None = Limits.threads,
@@ -52,12 +55,14 @@ def path(
 ) -> PathResult:
     """Solve for each k. Neighbours share solutions, multipliers and bounds, and the widest gap gets the time.
 
-    `certificate` is a folder, which gets k<K>.cert for each k, or True to keep each in its result. The other
-    keywords are those of `solve`.
+    With `nonzeros` in place of `ks`, it solves for each of those counts, which all r components have.
+    `certificate` is a folder, which gets k<K>.cert or nonzeros<N>.cert for each, or True to keep each in its
+    result. The other keywords are those of `solve`.
     """
-    problems, limits = _problems(instance, ks, r, include, exclude), Limits(gap, time_limit, threads, seed)
-    targets = _targets(certificate, problems)
-    import certpca.search  # noqa: F401 (its kernels load before the clock starts)
+    problems = _problems(instance, ks, r, nonzeros, include, exclude)
+    limits, targets = Limits(gap, time_limit, threads, seed), _targets(certificate, problems)
+    approaches = [Approach.of(problem, seed) for problem in problems]
+    approaches[0].load()
 
     budget = limits.budget()
     with catching_stops(budget), one_blas_thread(), spooling(targets[0]) as spool:
@@ -68,14 +73,14 @@ def path(
                 limits,
                 solution,
                 writer.record if certificate else None,
-                progress and partial(progress, problem.k),
+                progress and partial(progress, _size(problem)),
             )
             for problem, solution, writer in zip(
-                problems, _solutions(problems, budget, seed), writers, strict=True
+                problems, _solutions(approaches, budget), writers, strict=True
             )
         ]
         pca = pca_value(problems[0], budget)
-        schedule = _Schedule(ledgers, budget, pca, share_bounds=not certificate)
+        schedule = _Schedule(ledgers, approaches, budget, pca, share_bounds=not certificate)
         results = []
         for ledger, search, seconds in zip(ledgers, schedule.run(), schedule.seconds, strict=True):
             result = conclude(ledger, budget, ledger.best.solution, search.bound, pca)
@@ -92,26 +97,37 @@ def path(
 
 
 def _problems(
-    instance: Instance, ks: Iterable[int], r: int, include: Features, exclude: Features
+    instance: Instance, ks: Any, r: int, nonzeros: Any, include: Features, exclude: Features
 ) -> list[Problem]:
-    listed = list(islice(ks, MAX_SIZES + 1)) if isinstance(ks, Iterable) else []
+    check_sizes(ks, nonzeros)
+    name, sizes = ("k", ks) if nonzeros is None else ("nonzeros", nonzeros)
+    listed = list(islice(sizes, MAX_SIZES + 1)) if isinstance(sizes, Iterable) else []
     if not 1 <= len(listed) <= MAX_SIZES:
-        raise InputError(f"A path takes 1 to {MAX_SIZES} values of k, such as range(2, 41).")
-    first = Problem.of(instance, listed[0], r, include, exclude)
-    problems = [replace(first, k=k) for k in listed]
-    return sorted({problem.k: problem for problem in problems}.values(), key=lambda problem: problem.k)
+        raise InputError(f"A path takes 1 to {MAX_SIZES} values of {name}, such as range(2, 41).")
+    if nonzeros is None:
+        first = Problem.of(instance, listed[0], r, include, exclude)
+        problems = [replace(first, k=k) for k in listed]
+    else:
+        own = cast(Separate, problem_of(instance, None, r, listed[:1], include, exclude))
+        problems = [replace(own, nonzeros=(count,) * own.r) for count in listed]
+    return sorted({_size(problem): problem for problem in problems}.values(), key=_size)
+
+
+def _size(problem: Problem) -> int:
+    return problem.nonzeros[0] if isinstance(problem, Separate) else problem.k
 
 
 def _targets(folder: PathLike | bool | None, problems: list[Problem]) -> list[Path | None]:
     """Each k's file. A folder that would be left with another input's or problem's certificate is refused."""
     if isinstance(folder, bool | None):
         return [None for _ in problems]
+    stem = "nonzeros" if isinstance(problems[0], Separate) else "k"
     try:
         Path(folder).mkdir(exist_ok=True)
-        present = {file for file in Path(folder).iterdir() if re.fullmatch(r"k\d+\.cert", file.name)}
+        present = {file for file in Path(folder).iterdir() if re.fullmatch(rf"{stem}\d+\.cert", file.name)}
     except (OSError, TypeError) as error:
         raise InputError(f"Cannot write {folder}: a path's certificates need a folder ({error}).") from error
-    targets, first = [Path(folder) / f"k{problem.k}.cert" for problem in problems], problems[0]
+    targets, first = [Path(folder) / f"{stem}{_size(problem)}.cert" for problem in problems], problems[0]
     for file in sorted(present.difference(targets)):
         try:
             asked = {"r": first.r, "include": first.include, "exclude": first.exclude}
@@ -126,48 +142,55 @@ def _targets(folder: PathLike | bool | None, problems: list[Problem]) -> list[Pa
     return [*targets]
 
 
-def _adapted(problem: Problem, neighbour: Solution, budget: Budget) -> Solution:
-    return improve(problem, resize(problem, neighbour.support), budget)
+def _adapted(approach: Approach, neighbour: Solution, budget: Budget) -> Solution:
+    return approach.near(neighbour.support, neighbour.loadings, budget)
 
 
-def _solutions(problems: list[Problem], budget: Budget, seed: int) -> list[Solution]:
+def _solutions(approaches: list[Approach], budget: Budget) -> list[Solution]:
     """A first solution for each k: grown from the one below, and now and then from the portfolio."""
     solutions: list[Solution] = []
     fresh = 0
-    for position, problem in enumerate(problems):
-        solutions.append(
-            _adapted(problem, solutions[-1], budget) if position else portfolio(problem, budget, seed)
-        )
+    for position, approach in enumerate(approaches):
+        solutions.append(_adapted(approach, solutions[-1], budget) if position else approach.solution(budget))
         if (
             position
             and not budget.expired
-            and (problem.k >= _FRESH * problems[fresh].k or problem is problems[-1])
+            and (approach.problem.k >= _FRESH * approaches[fresh].problem.k or approach is approaches[-1])
         ):
-            fresh, better = position, portfolio(problem, budget, seed)
+            fresh, better = position, approach.solution(budget)
             # A better family of solutions may reach back to the smaller k.
             for below in range(position, -1, -1):
                 if better.value <= solutions[below].value + 1e-12 * abs(better.value):
                     break
                 solutions[below] = better
-                better = _adapted(problems[below - 1], better, budget) if below else better
+                better = _adapted(approaches[below - 1], better, budget) if below else better
     return solutions
 
 
 class _Schedule:
     """Gives each k a first turn, and then each turn to the k whose gap is widest."""
 
-    def __init__(self, ledgers: list[Ledger], budget: Budget, pca: float | None, share_bounds: bool) -> None:
+    def __init__(
+        self,
+        ledgers: list[Ledger],
+        approaches: list[Approach],
+        budget: Budget,
+        pca: float | None,
+        share_bounds: bool,
+    ) -> None:
+        self._approaches = approaches
         self._ledgers, self._budget, self._pca, self._share_bounds = ledgers, budget, pca, share_bounds
-        self._searches: list[Search] = []
+        self._searches: list[Search | SeparateSearch] = []
         self.seconds = [0.0] * len(ledgers)
 
-    def run(self) -> list[Search]:
-        from certpca.search import Search
-
+    def run(self) -> list[Search | SeparateSearch]:
         ledgers, start = self._ledgers, None
         share = 1 / min(len(ledgers), 8)
         for position, ledger in enumerate(ledgers):
-            self._searches.append(search := Search(ledger, self._pca, share=share, neighbour=start))
+            search = self._approaches[position].search(
+                ledger, self._pca, not self._share_bounds, share=share, neighbour=start
+            )
+            self._searches.append(search)
             self._turn(position, min(_FIRST_SLICE, self._budget.remaining / (2 * (len(ledgers) - position))))
             start, search.whole = search.whole, None
         while max(gaps := self._gaps()) > -math.inf and not self._budget.expired:
@@ -194,7 +217,7 @@ class _Schedule:
         for step in (-1, 1) if ledger.best is not before else ():
             other, best = position + step, ledger.best.solution
             while 0 <= other < len(self._ledgers):
-                best = _adapted(self._ledgers[other].problem, best, self._budget)
+                best = _adapted(self._approaches[other], best, self._budget)
                 if not self._ledgers[other].offer(best):
                     break
                 other += step

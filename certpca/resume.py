@@ -3,14 +3,18 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
+
 from certpca.core.problem import Problem
 from certpca.core.proof import Proof
-from certpca.core.replay import claimed_problem, replay
+from certpca.core.replay import claimed_problem, replay, stated
+from certpca.core.separate.problem import Separate
 from certpca.core.steps import Bounding
 from certpca.core.stored import MALFORMED, Certificate, check_readable, integers, read_claim, reason_of, rows
 from certpca.core.value import proven_value
 from certpca.errors import InputError
 from certpca.ledger import Ledger
+from certpca.primal.given import as_given
 from certpca.primal.solution import fit
 
 
@@ -29,11 +33,13 @@ class Earlier:
         check_readable(certificate)
         with _refusing():
             claim = read_claim(certificate)
-            asked = {key: getattr(problem, key) for key in ("k", "r", "include", "exclude")}
-            claimed_problem(problem.instance, claim, **asked)
-            proven_value(problem, support := integers(claim["support"]), rows(claim["loadings"]))
+            claimed_problem(problem.instance, claim, **stated(problem))
+            proven_value(problem, support := integers(claim["support"]), V := rows(claim["loadings"]))
         self._certificate, self._version = certificate, claim["format_version"]
-        self.solution = fit(problem.instance, support, problem.r)
+        if isinstance(problem, Separate):
+            self.solution = as_given(problem.instance, np.sort(support), V[np.argsort(support)])
+        else:
+            self.solution = fit(problem.instance, support, problem.r)
 
     def hand_to(self, ledger: Ledger, whole: bool = False) -> float:
         """Check the steps again, and apply them to a new ledger. Returns the bound that all of them prove.

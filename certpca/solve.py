@@ -10,14 +10,16 @@ from typing import Any
 import numpy as np
 
 from certpca import primal as methods
+from certpca.approach import Approach
 from certpca.atomic import PathLike
 from certpca.bounds import bounding_method
 from certpca.certificate import Stated, Writer, spooling
 from certpca.conclusion import certified, conclude, pca_value
 from certpca.core.problem import Features, feature_indices
+from certpca.core.separate.problem import Counts, problem_of
 from certpca.errors import InputError, Unsaved
 from certpca.findings import Progress
-from certpca.instance import Instance, Problem
+from certpca.instance import Instance
 from certpca.ledger import Ledger
 from certpca.options import Limits
 from certpca.primal.solution import Solution
@@ -28,9 +30,10 @@ from certpca.resume import Earlier
 
 def solve(
     instance: Instance,
-    k: int,
-    r: int = 1,
+    k: int | None = None,
+    r: int | None = None,
     *,
+    nonzeros: Counts | None = None,
     gap: float = Limits.gap,
     time_limit: float | None = Limits.time_limit,
     threads: int | None = Limits.threads,
@@ -52,6 +55,10 @@ def solve(
 ) -> Result:
     """Choose k features for r shared components, and bound the best that any choice can do.
 
+    With `nonzeros` in place of k, each component has its own features: as many as its count, or as one
+    count that r components repeat. Each of `include` then goes to at least one of them. r defaults to the
+    number of counts, or to 1.
+
     Stops when (upper_bound - value) / |value| <= `gap`, after `time_limit` seconds (None for no limit),
     or at Ctrl-C, and returns a valid result in each case.
 
@@ -63,14 +70,18 @@ def solve(
     `resume` is an earlier certificate of this problem, to go on from. The clock starts once it is checked.
     `progress` is called as the search goes.
     """
-    limits, problem = Limits(gap, time_limit, threads, seed), Problem.of(instance, k, r, include, exclude)
+    limits = Limits(gap, time_limit, threads, seed)
+    problem = problem_of(instance, k, r, nonzeros, include, exclude)
+    if primal != "portfolio" and nonzeros is not None:
+        raise InputError(f"The method {primal!r} chooses shared features. With nonzeros, leave --primal out.")
     if primal != "portfolio":
         methods.check_method(primal, problem.r, primal_options)
     elif primal_options:
         raise InputError("The default portfolio takes no options. Name a method with --primal.")
     if resume is not None and bound != "search":
         raise InputError(f"Only the bound 'search' can be resumed, not {bound!r}.")
-    method = bounding_method(problem, bound, builder, solver, options, export, bool(certificate))
+    approach = Approach.of(problem, seed)
+    method = bounding_method(approach, bound, builder, solver, options, export, bool(certificate))
     hint = np.array(() if start is None else feature_indices(instance, start), dtype=np.intp)
     earlier = None if resume is None else Earlier(problem, resume)
     target = None if isinstance(certificate, bool) else certificate or None
@@ -92,13 +103,15 @@ def solve(
         if primal != "portfolio":
             named = methods.run_method(primal, problem, budget, seed, primal_options)
         if not earlier:
-            ledger, writer = opened(named or methods.portfolio(problem, budget, seed))
+            ledger, writer = opened(named or approach.solution(budget))
         if named:
             ledger.offer(named)
         if named and bound != "none" and not earlier:  # a good solution makes for a quick and tight bound
-            ledger.offer(methods.portfolio(problem, budget, seed))
+            ledger.offer(approach.solution(budget))
         if len(hint):
-            ledger.offer(methods.improve(problem, methods.resize(problem, hint), budget))
+            ledger.offer(approach.near(hint, None, budget))
+        if audited and nonzeros is not None:
+            ledger.offer(approach.near(audited.support, audited.loadings, budget))
         pca = pca_value(problem, budget)
         found = method(ledger, budget, pca)
         if earlier and earlier_bound < ledger.upper_bound:  # a tighter gap reopened more than it has closed

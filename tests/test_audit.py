@@ -32,7 +32,7 @@ def span_value(A, V):
 
 
 def test_every_figure_against_its_definition():
-    result = audit(INSTANCE, V)
+    result = audit(INSTANCE, V, k=3)
     optimum = brute_force(A, 3, 2)
     assert (result.k, result.r, result.orthogonal) == (3, 2, False)
     assert result.audited_value == pytest.approx(span_value(A, V))
@@ -43,7 +43,7 @@ def test_every_figure_against_its_definition():
     assert result.audited_gap == pytest.approx(result.max_loss / result.audited_value, rel=1e-15)
     assert (result.audited_support.tolist(), result.audited_features) == (SUPPORT, CHOSEN)
     assert set(CHOSEN) - set(result.swap_out) | set(result.swap_in) == set(result.features)
-    assert all(words in " ".join(result.audit_notes) for words in ("not orthogonal", "k = 3", "r = 2"))
+    assert all(words in " ".join(result.audit_notes) for words in ("not orthogonal", "r = 2"))
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["swap_in"] == result.swap_in
 
 
@@ -169,7 +169,9 @@ def test_a_list_in_text(text, tmp_path):
 
 def test_a_list_gets_its_best_loadings():
     result = audit(INSTANCE, CHOSEN, r=2)
-    assert result.audited_value == result.refitted_value == pytest.approx(audit(INSTANCE, V).refitted_value)
+    assert (
+        result.audited_value == result.refitted_value == pytest.approx(audit(INSTANCE, V, 3).refitted_value)
+    )
     assert audit(INSTANCE, CHOSEN).r == 1
 
 

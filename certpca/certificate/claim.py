@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from certpca.arrays import Floats, Indices
 from certpca.core.problem import Problem
+from certpca.core.separate.problem import Separate
 from certpca.core.stored import FORMAT, MALFORMED, Certificate, read_claim
 from certpca.options import Reading
 
@@ -34,8 +35,9 @@ def claim_of(
             "standardize": matrix.standardized,
         },
         "reading": asdict(problem.instance.reading),
-        "k": problem.k,
+        "k": len(best.support),
         "r": problem.r,
+        **({"nonzeros": problem.nonzeros} if isinstance(problem, Separate) else {}),
         "include": problem.include,
         "exclude": problem.exclude,
         **best.as_json(),

@@ -24,6 +24,9 @@ def packed(number: int, step: Step) -> bytes:
             packing, content, *exponent = _as_grid(item) or _as_floats(item)
             heading.setdefault("arrays", []).append([name, packing, item.shape, *exponent])
             contents.append(content)
+        elif form is bytes:
+            heading.setdefault("arrays", []).append([name, "bytes", [len(item)]])
+            contents.append(item)
         else:
             heading[name] = np.asarray(item).tolist()
     text = json.dumps(heading, separators=(",", ":"), allow_nan=False).encode()

@@ -85,9 +85,16 @@ class Writer:
             self._archive(draft, claim)
         return target
 
+    def records(self) -> bytes:
+        """The steps alone, for a step that holds this proof."""
+        return b"".join(self._kept())
+
+    def _kept(self) -> Iterator[bytes]:
+        return map(self._spool.read, sorted(self._needed.union(filter(None, self._sources.values()))))
+
     def _archive(self, file: PathLike | IO[bytes], claim: dict[str, Any]) -> None:
         with zipfile.ZipFile(file, "w") as archive:
             archive.writestr(zipfile.ZipInfo("claim.json"), json.dumps(claim, allow_nan=False))
             with archive.open(zipfile.ZipInfo("steps.bin"), "w", force_zip64=True) as steps:
-                for extent in sorted(self._needed.union(filter(None, self._sources.values()))):
-                    steps.write(self._spool.read(extent))
+                for record in self._kept():
+                    steps.write(record)

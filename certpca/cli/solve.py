@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from certpca.cli import counts
 from certpca.cli import options as shared
 from certpca.cli.job import Job
 from certpca.primal import METHODS
@@ -12,8 +13,9 @@ from certpca.relaxations import BOUNDS
 
 @click.command(short_help="Choose k features, and prove how far from the best they can be.")
 @click.argument("file")
-@click.option("--k", type=int, required=True, help="How many features to choose.")
-@shared.components
+@click.option("--k", type=int, help="How many features to choose, for all components to share.")
+@counts.nonzeros
+@counts.components
 @shared.reading
 @shared.limits
 @shared.certificate("OUT", "Write the proof, for `certpca verify`.")
@@ -30,9 +32,10 @@ from certpca.relaxations import BOUNDS
 @click.option("--solver", metavar="NAME", help="What solves the relaxation.")
 @shared.settings("--option", "options", "A setting of the bound. Repeatable.")
 @click.option("--export", metavar="OUT", help="Write the relaxation as a model file.")
-def solve(k: int, r: int, **flags: Any) -> None:
+def solve(k: int | None, r: int | None, **flags: Any) -> None:
     """Choose the k features of FILE on which r components explain the most variance, and prove how far from
-    the best that choice can be.
+    the best that choice can be. With --nonzeros, each component has its own features, and each feature of
+    --include goes to at least one of them.
 
     FILE holds data, with samples in rows, or a symmetric matrix. Ctrl-C prints and saves the result so far.
 
@@ -40,11 +43,24 @@ def solve(k: int, r: int, **flags: Any) -> None:
     Example:
       certpca solve genes.csv --k 10 --r 2 --certificate genes.cert --report genes.html
       certpca solve genes.csv --k 10 --r 2 --certificate genes.cert --resume genes.cert
+      certpca solve genes.csv --nonzeros 10,10,5
     """
+    from certpca.core.separate.problem import check_sizes
     from certpca.solve import solve
 
-    names = "primal", "primal_options", "bound", "builder", "solver", "options", "export", "resume"
+    names: tuple[str, ...] = (
+        "primal",
+        "primal_options",
+        "bound",
+        "builder",
+        "solver",
+        "options",
+        "export",
+        "resume",
+    )
+    names += ("nonzeros",)
     method = {name: flags.pop(name) for name in names}
+    check_sizes(k, method["nonzeros"])
     job = Job.of(**flags)
     with job.solving() as line:
         instance = job.load(export=method["export"], resume=method["resume"])

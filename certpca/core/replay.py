@@ -8,9 +8,11 @@ from typing import Any
 from certpca.arrays import Floats, Indices
 from certpca.core.gaps import most_lost, relative_gap
 from certpca.core.instance import Instance, check_instance
+from certpca.core.nested import steps_of
 from certpca.core.problem import Problem
 from certpca.core.proof import Proof
 from certpca.core.rounding import CHECKING, SOLVING
+from certpca.core.separate.problem import Counts, Separate, counts_of, nonzeros_of
 from certpca.core.steps import Judge, Link
 from certpca.core.stored import (
     MALFORMED,
@@ -49,24 +51,32 @@ class Verdict:
     audited_value: float | None = None
     audited_gap: float | None = None
     max_loss: float | None = None
+    nonzeros: tuple[int, ...] | None = None  # each component's count; k is then the size of `support`
 
     def __bool__(self) -> bool:
         return self.valid
 
     def to_dict(self) -> dict[str, Any]:
-        return {key: list(item) if isinstance(item, tuple) else item for key, item in asdict(self).items()}
+        items = {key: item for key, item in asdict(self).items() if key != "nonzeros" or item}
+        return {key: list(item) if isinstance(item, tuple) else item for key, item in items.items()}
 
 
 def verify(
-    instance: Instance, certificate: Certificate, k: int | None = None, r: int | None = None
+    instance: Instance,
+    certificate: Certificate,
+    k: int | None = None,
+    r: int | None = None,
+    *,
+    nonzeros: Counts | None = None,
 ) -> Verdict:
-    """Check a certificate against the instance, and against k and r if given. No solver is involved."""
+    """Check a certificate against the instance, and any of k, r and nonzeros. No solver is involved."""
     check_instance(instance)
     check_readable(certificate)
+    expected = expecting(k, r, nonzeros)
     try:
         with one_blas_thread():
             claim = read_claim(certificate)
-            problem = claimed_problem(instance, claim, k=k, r=r)
+            problem = claimed_problem(instance, claim, **expected)
             return _verdict(problem, claim, certificate)
     except MALFORMED as error:
         return Verdict(False, reason=reason_of(error))
@@ -87,27 +97,44 @@ def claimed_problem(instance: Instance, claim: dict[str, Any], **expected: Any) 
         )
     include, exclude = (tuple(sorted(set(integers(claim[key]).tolist()))) for key in ("include", "exclude"))
     problem = Problem(instance, claim["k"], claim["r"], include, exclude)
+    if "nonzeros" in claim:
+        problem = Separate(
+            instance, 0, 0, include, exclude, nonzeros=tuple(integers(claim["nonzeros"]).tolist())
+        )
+        if (claim["k"], claim["r"]) != (len(claim["support"]), problem.r):
+            raise Rejected("Its k and r are not the size of its support and the number of its counts.")
+    own = stated(problem)
     differences = [
-        f"{key} = {_short(getattr(problem, key))}, not {_short(wanted)}"
+        f"{key} = {_short(own[key])}, not {_short(wanted)}"
         for key, wanted in expected.items()
-        if wanted is not None and getattr(problem, key) != wanted
+        if wanted is not None and own[key] != wanted
     ]
     if differences:
         raise Rejected(f"The certificate is for another problem: {'; '.join(differences)}.")
     return problem
 
 
+def stated(problem: Problem) -> dict[str, Any]:
+    """What sets the problem apart from the others on its instance. It has either k or nonzeros."""
+    nonzeros = nonzeros_of(problem)
+    sizes = {"k": None if nonzeros else problem.k, "nonzeros": nonzeros, "r": problem.r}
+    return sizes | {"include": problem.include, "exclude": problem.exclude}
+
+
+def expecting(k: int | None, r: int | None, nonzeros: Counts | None) -> dict[str, Any]:
+    """The keywords of `claimed_problem` for what a caller of `verify` has asked."""
+    return {"k": k, "r": r, "nonzeros": None if nonzeros is None else counts_of(nonzeros, r)}
+
+
 def _short(item: Any) -> str:
+    if item is None:
+        return "unset"
     return f"{list(item[:10])}{' and more' * (len(item) > 10)}" if isinstance(item, tuple) else str(item)
 
 
 def replay(proof: Proof, certificate: Certificate, version: int) -> Iterator[Link]:
     """Apply the stored steps to a new proof, and give each one's link."""
-    for place, step in read_steps(certificate, version):
-        if place not in proof.open:
-            raise Rejected(f"A step refers to node {place}, which is not open.")
-        proof.apply(link := step.link(proof.judge, proof.open[place]))
-        yield link
+    return proof.replay(read_steps(certificate, version, steps_of(proof.judge.problem)))
 
 
 def _verdict(problem: Problem, claim: dict[str, Any], certificate: Certificate) -> Verdict:
@@ -124,7 +151,8 @@ def _verdict(problem: Problem, claim: dict[str, Any], certificate: Certificate) 
         value,
         upper_bound,
         relative_gap(value, upper_bound),
-        k=problem.k,
+        k=len(claim["support"]),
+        nonzeros=nonzeros_of(problem),
         r=problem.r,
         include=problem.include,
         exclude=problem.exclude,

@@ -28,7 +28,7 @@ _MAX_ITEMS = 6_000_000  # numbers, which take up to fifteen times theirs
 _MAX_DIRECTORY = 2**17  # bytes in the list of an archive's members
 _FLOATS, _GRIDS = ("<f4", "<f8"), {"grid1": 1, "grid2": 2, "grid3": 3}  # a grid's bytes for each number
 _CLAIM_KEYS = {"format", "format_version", "input", "reading", "k", "r", "include", "exclude", "support"}
-_CLAIM_KEYS |= {"loadings", "value", "upper_bound", "audited"}
+_CLAIM_KEYS |= {"loadings", "value", "upper_bound", "audited", "nonzeros"}
 
 # Everything that reading a damaged or forged file can raise. Rejected is a ValueError.
 MALFORMED = (
@@ -45,6 +45,7 @@ MALFORMED = (
 )
 
 Certificate = PathLike | bytes
+Kinds = dict[str, type[Step]]  # the steps that a problem has, by name
 
 
 def check_readable(certificate: Any) -> None:
@@ -72,7 +73,9 @@ def read_claim(certificate: Certificate) -> dict[str, Any]:
     if claim["format_version"] == 1:
         given = claim["input"]
         reading = {"input": given["kind"]} | {key: given[key] for key in ("standardize", "transpose", "key")}
-        return {key: claim[key] for key in claim.keys() & _CLAIM_KEYS - {"audited"}} | {"reading": reading}
+        return {key: claim[key] for key in claim.keys() & _CLAIM_KEYS - {"audited", "nonzeros"}} | {
+            "reading": reading
+        }
     check_keys(claim, _CLAIM_KEYS)
     check_keys(claim["input"], {"kind", "shape", "sha256", "standardize"})
     check_keys(claim.get("audited", {}), {"support", "loadings", "value"})
@@ -85,20 +88,25 @@ def check_keys(stored: dict[str, Any], known: set[str]) -> None:
         raise Rejected(f"It claims something that this release cannot check: {str(unknown[0])[:50]!r}.")
 
 
-def read_steps(certificate: Certificate, version: int) -> Iterator[tuple[int, Step]]:
+def read_steps(certificate: Certificate, version: int, kinds: Kinds = STEPS) -> Iterator[tuple[int, Step]]:
     """Each step, with the number of its node."""
     with _member(certificate, "steps.bin") as member:
-        while prefix := member.read(4):
-            length = int.from_bytes(prefix, "little")
-            if version == 1:
-                yield _step(member, length, version)
-            else:
-                record = io.BytesIO(_inflated(_read(member, length, MAX_JSON + MAX_STEP)))
-                step = _step(record, int.from_bytes(_read(record, 4, 4), "little"), version)
-                if record.read(1):
-                    raise Rejected("A step is longer than its heading says.")
-                del record
-                yield step
+        yield from read_records(member, version, kinds)
+
+
+def read_records(records: IO[bytes], version: int, kinds: Kinds) -> Iterator[tuple[int, Step]]:
+    """The same, from `steps.bin` or from a proof that a step holds."""
+    while prefix := records.read(4):
+        length = int.from_bytes(prefix, "little")
+        if version == 1:
+            yield _step(records, length, version, kinds)
+        else:
+            record = io.BytesIO(_inflated(_read(records, length, MAX_JSON + MAX_STEP)))
+            step = _step(record, int.from_bytes(_read(record, 4, 4), "little"), version, kinds)
+            if record.read(1):
+                raise Rejected("A step is longer than its heading says.")
+            del record
+            yield step
 
 
 class _Opening:
@@ -139,16 +147,20 @@ def _inflated(packed: bytes) -> bytes:
     return record
 
 
-def _step(record: IO[bytes], heading_length: int, version: int) -> tuple[int, Step]:
+def _step(record: IO[bytes], heading_length: int, version: int, kinds: Kinds) -> tuple[int, Step]:
     heading = _object(_read(record, heading_length, MAX_JSON))
     name = heading["kind"] if version == 1 and heading["step"] == "bound" else heading["step"]
-    if name not in STEPS:
+    if name not in kinds:
         raise Rejected("A step is of an unknown kind.")
-    forms = stored_fields(STEPS[name])
+    forms = stored_fields(kinds[name])
     check_keys(heading, {"step", "node", "arrays", *forms, *(["kind"] if version == 1 else [])})
     given: dict[str, Any] = {key: _PLAIN[forms[key]](heading[key]) for key in heading.keys() & forms.keys()}
     room = MAX_STEP
     for key, packing, shape, *exponent in heading.get("arrays", ()):
+        if forms[key] is bytes and packing == "bytes" and key not in given:
+            (length,) = integers(shape).tolist()
+            given[key], room = _read(record, length, room), room - length
+            continue
         if forms[key] != Floats or packing not in (*_FLOATS, *_GRIDS) or len(integers(shape)) > 2:
             raise Rejected("An array of multipliers is not a vector or a matrix of a known type.")
         count, size = math.prod(shape), 8 if packing == "<f8" else 4
@@ -159,7 +171,7 @@ def _step(record: IO[bytes], heading_length: int, version: int) -> tuple[int, St
             given[key] = np.frombuffer(content, packing).reshape(shape)
         else:
             given[key] = _from_grid(content, _GRIDS[packing], *exponent).reshape(shape, order="F")
-    return whole(heading["node"]), STEPS[name](**given)
+    return whole(heading["node"]), kinds[name](**given)
 
 
 def _from_grid(content: bytes, planes: int, exponent: Any) -> Floats:
@@ -221,5 +233,5 @@ _PLAIN: dict[Any, Any] = {float: number, int: whole, bool: lambda item: item is 
 
 @cache
 def stored_fields(kind: type[Step]) -> dict[str, Any]:
-    """The fields of a kind of step, with their types. Those of `Floats` are stored as arrays."""
-    return {key: form for key, form in get_type_hints(kind).items() if form in (Floats, *_PLAIN)}
+    """The fields of a kind of step, with their types. Those of `Floats` or bytes are stored as arrays."""
+    return {key: form for key, form in get_type_hints(kind).items() if form in (Floats, bytes, *_PLAIN)}

@@ -6,6 +6,7 @@ from certpca.arrays import Floats, Indices
 from certpca.core.instance import Instance
 from certpca.core.problem import Problem
 from certpca.core.rounding import SOLVING, gamma
+from certpca.core.separate.problem import TOLERANCE, Separate
 from certpca.errors import Rejected
 
 
@@ -13,8 +14,10 @@ def proven_value(problem: Problem, support: Indices, V: Floats, margin: float = 
     """At most the variance in the span of V, which is placed on `support`. Raises `Rejected` if infeasible.
 
     With G = V'V and H = V'AV, that variance is Tr(G^-1 H) >= Tr H - |G^-1 - I| |H| in Frobenius norms.
+    With a support for each component, V itself is the solution, and the result is also at most Tr H.
     """
-    instance, k, r = problem.instance, problem.k, problem.r
+    instance, r = problem.instance, problem.r
+    k = max(len(support), 1) if isinstance(problem, Separate) else problem.k
     chosen = set(support.tolist())
     if support.shape != (k,) or len(chosen) != k or not 0 <= min(chosen) <= max(chosen) < instance.d:
         raise Rejected(f"The support is not {k} distinct features of the input.")
@@ -22,12 +25,24 @@ def proven_value(problem: Problem, support: Indices, V: Floats, margin: float = 
         raise Rejected("The support does not respect the included and excluded features.")
     if V.shape != (k, r) or not np.abs(V).max() <= 2:
         raise Rejected(f"The loadings are not {k} rows of {r} numbers of size at most 1.")
+    if isinstance(problem, Separate):
+        _check_separate(problem, support, V)
     skew = float(np.linalg.norm(V.T @ V - np.eye(r))) + r * gamma(k + 2)
     if skew > 1e-3:
         raise Rejected("The loadings are not orthonormal.")
     trace = np.einsum("ij,ij->j", V, instance.block(support, support) @ V).sum()
     relative = 1.01 * (r * (instance.relative_error + gamma(2 * k + r + 4)) + skew)
     return float(trace - margin * relative * instance.magnitude[support].sum())
+
+
+def _check_separate(problem: Separate, support: Indices, V: Floats) -> None:
+    """An included feature with no loading takes one of the places that the components leave."""
+    spare = np.subtract(problem.nonzeros, np.count_nonzero(V, axis=0))
+    idle = support[~V.any(axis=1)].tolist()
+    if spare.min() < 0 or len(idle) > spare.sum() or not set(idle) <= set(problem.include):
+        raise Rejected("The loadings do not fit the counts of nonzeros.")
+    if not np.abs(V.T @ V - np.eye(problem.r)).max() + 2 * gamma(len(V) + 2) <= TOLERANCE:
+        raise Rejected(f"The loadings are not orthonormal to {TOLERANCE:g}.")
 
 
 def span_value(instance: Instance, support: Indices, V: Floats, margin: float = SOLVING) -> float:

@@ -6,7 +6,8 @@ It takes the parser and the hash from the core, and no formula, computed entry o
 from collections.abc import Callable
 
 from certpca.core.instance import Instance, check_instance, keeping_input
-from certpca.core.replay import Verdict
+from certpca.core.replay import Verdict, expecting
+from certpca.core.separate.problem import Counts
 from certpca.core.stored import Certificate, check_readable
 from certpca.errors import InputError
 
@@ -19,6 +20,8 @@ def verify_exactly(
     k: int | None = None,
     r: int | None = None,
     progress: Callable[[int, int], None] | None = None,
+    *,
+    nonzeros: Counts | None = None,
 ) -> Verdict:
     """Like `certpca.verify`, for an instance that was made inside `with keeping_input():`.
 
@@ -38,4 +41,6 @@ def verify_exactly(
             "The exact check starts from the input's own numbers. Load or make the instance inside "
             "`with certpca.exact.keeping_input():`."
         )
-    return verdict_of(instance, certificate, k, r, progress or (lambda done, total: None))
+    return verdict_of(
+        instance, certificate, expecting(k, r, nonzeros), progress or (lambda done, total: None)
+    )

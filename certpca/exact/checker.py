@@ -11,8 +11,11 @@ from flint import arb, ctx
 
 from certpca.core.gaps import relative_gap
 from certpca.core.instance import Instance
+from certpca.core.nested import steps_of
 from certpca.core.problem import Problem
 from certpca.core.replay import Verdict, claimed_problem
+from certpca.core.separate.problem import Separate, nonzeros_of
+from certpca.core.steps import Step
 from certpca.core.stored import (
     MALFORMED,
     Certificate,
@@ -25,7 +28,6 @@ from certpca.core.stored import (
 )
 from certpca.errors import Rejected
 from certpca.exact.balls import (
-    ZERO,
     Undecided,
     at_most,
     inner,
@@ -36,8 +38,10 @@ from certpca.exact.balls import (
     total,
 )
 from certpca.exact.matrices import AT_ONCE, Covariance, Given, Matrix
-from certpca.exact.nodes import Node, Setting, narrowed
+from certpca.exact.nodes import Setting
+from certpca.exact.separate import SEPARATE_STEPS, check_solution, opening
 from certpca.exact.steps import STEPS
+from certpca.exact.tree import bounds, first_node, without
 
 PRECISIONS = 128, 512  # bits, tried in turn. An honest claim has room at about the 50th
 _SKEW = 0.001  # part of the format: the most that V'V of the certificate's own solution may differ from I
@@ -47,13 +51,13 @@ Progress = Callable[[int, int], None]
 
 
 def verdict_of(
-    instance: Instance, certificate: Certificate, k: int | None, r: int | None, progress: Progress
+    instance: Instance, certificate: Certificate, expected: dict[str, Any], progress: Progress
 ) -> Verdict:
     for bits in PRECISIONS:
         try:
             with _PRECISION_LOCK, ctx.workprec(bits):
                 claim = read_claim(certificate)
-                return _verdict(claimed_problem(instance, claim, k=k, r=r), claim, certificate, progress)
+                return _verdict(claimed_problem(instance, claim, **expected), claim, certificate, progress)
         except Undecided as error:
             reason = f"Balls of {bits} bits cannot decide whether {error}."
         except MALFORMED as error:
@@ -67,7 +71,7 @@ def _verdict(
     source, claimed = problem.instance.source, number(claim["upper_bound"])
     A = (Given if source.kind == "matrix" else Covariance)(problem.instance.given, source.standardize)
     _check_feasible(problem, claim)
-    value = _value(A, claim)
+    value = _value(A, claim, spanned=not isinstance(problem, Separate))
     highest = reduce(arb.max, _bounds(A, problem, certificate, claim["format_version"], progress))
     if not at_most(highest, arb(claimed), "its steps prove its bound"):
         raise Rejected(f"It claims the bound {claimed!r}, but its steps prove only {rounded_up(highest)!r}.")
@@ -76,7 +80,8 @@ def _verdict(
         value,
         claimed,
         relative_gap(value, claimed),
-        k=problem.k,
+        k=len(claim["support"]),
+        nonzeros=nonzeros_of(problem),
         r=problem.r,
         include=problem.include,
         exclude=problem.exclude,
@@ -98,43 +103,37 @@ def _verdict(
 def _bounds(
     A: Matrix, problem: Problem, certificate: Certificate, version: int, progress: Progress
 ) -> Iterator[arb]:
-    """The bound of everything that the steps discard, and then of each node that they leave open."""
-    allowed = set(range(A.d)).difference(problem.exclude)
-    setting = Setting(A, problem.k, problem.r, np.array(sorted(allowed)))
-    # f(S) <= sqrt(r) (the sum of a over S), so the sum over all features is a bound to start from.
-    c, forced = A.magnitude * arb(setting.r).sqrt(), set(problem.include)
-    first = Node.of(setting.k, forced, allowed - forced, total(c), ZERO)
-    nodes, used = dict(enumerate(narrowed(setting, first, ZERO, c[first.features], [], []).children)), 1
-    count = sum(1 for _ in read_steps(certificate, version))
-    progress(0, count)
-    for done, (place, step) in enumerate(read_steps(certificate, version), 1):
-        if place not in nodes:
-            raise Rejected(f"A step refers to node {place}, which is not open.")
-        if step.name not in STEPS:
-            raise Rejected(f"The exact check cannot decide a step of the kind {step.name!r}.")
-        outcome = STEPS[step.name](setting, nodes.pop(place), step)
-        for child in outcome.children:
-            if outcome.renumbered:
-                place, used = used, used + 1
-            nodes[place] = child
-        yield from outcome.discarded
-        progress(done, count)
-    yield from (node.bound for node in nodes.values())
+    def steps() -> Iterator[tuple[int, Step]]:
+        count = sum(1 for _ in read_steps(certificate, version, steps_of(problem)))
+        progress(0, count)
+        for done, step in enumerate(read_steps(certificate, version, steps_of(problem)), 1):
+            yield step
+            progress(done, count)
+
+    if isinstance(problem, Separate):
+        return bounds(*opening(A, problem), steps(), SEPARATE_STEPS)
+    setting = Setting(A, problem.k, problem.r, without(A.d, problem.exclude))
+    return bounds(setting, first_node(setting, problem.include), steps(), STEPS)
 
 
 def _check_feasible(problem: Problem, claim: dict[str, Any]) -> None:
     support, V = set(integers(claim["support"]).tolist()), rows(claim["loadings"])
-    if V.shape != (problem.k, problem.r):
-        raise Rejected(f"The loadings are not {problem.k} rows of {problem.r} numbers.")
+    if V.shape != (claim["k"], problem.r):
+        raise Rejected(f"The loadings are not {claim['k']} rows of {problem.r} numbers.")
     if not support.issuperset(problem.include) or not support.isdisjoint(problem.exclude):
         raise Rejected("The support does not respect the included and excluded features.")
+    if isinstance(problem, Separate):
+        check_solution(problem, integers(claim["support"]), V)
     skew = (inner(V.T, V.T) - np.eye(problem.r)).ravel()
     if not at_most(total(skew * skew), arb(_SKEW) * _SKEW, "the loadings are orthonormal"):
         raise Rejected("The loadings are not orthonormal.")
 
 
-def _value(A: Matrix, solution: dict[str, Any]) -> float:
-    """The variance in the span of a stored solution, Tr((V'V)^-1 V'AV), which must be at least its claim."""
+def _value(A: Matrix, solution: dict[str, Any], spanned: bool = True) -> float:
+    """The variance in the span of a stored solution, Tr((V'V)^-1 V'AV), which must be at least its claim.
+
+    Unless `spanned`, V itself is the solution, and its value is Tr(V'AV).
+    """
     claimed, support, V = number(solution["value"]), integers(solution["support"]), rows(solution["loadings"])
     if V.ndim != 2 or not 1 <= V.shape[1] <= len(V) == len(support) == len(set(support)):
         raise Rejected("The loadings are not a row for each of some distinct features.")
@@ -144,7 +143,7 @@ def _value(A: Matrix, solution: dict[str, Any]) -> float:
     H = inner(V.T, np.vstack([inner(strip, V.T) for strip in strips]).T)
     try:
         with ctx.workprec(2 * ctx.prec):  # the inverse loses digits twice where columns are nearly dependent
-            reached = (to_matrix(inner(V.T, V.T)).inv() * to_matrix(H)).trace()
+            reached = (to_matrix(inner(V.T, V.T)).inv() * to_matrix(H) if spanned else to_matrix(H)).trace()
     except ZeroDivisionError:
         raise Undecided("the loadings are independent") from None
     if not at_most(arb(claimed), reached, "its loadings reach its value"):

@@ -9,7 +9,7 @@ from flint import arb, arb_mat
 
 from certpca.arrays import Floats, Indices
 from certpca.errors import Rejected
-from certpca.exact.balls import ZERO, Balls, balls, maximum, parts, to_array, to_matrix, total
+from certpca.exact.balls import ZERO, Balls, balls, inner, maximum, parts, to_array, to_matrix, total
 
 AT_ONCE = 2**18  # balls in one part of a long pass. Each takes about 100 bytes
 _KEPT_ORDER = 1024  # up to which A is formed once
@@ -64,6 +64,27 @@ class Given(Matrix):
     def magnitude(self) -> Balls:
         strips = (self.block(rows, np.arange(self.d)) for rows in parts(self.d, AT_ONCE // self.d + 1))
         return np.concatenate([maximum.reduce(abs(strip), axis=1) for strip in strips])
+
+
+class Deflated(Matrix):
+    """A - LL'."""
+
+    def __init__(self, A: Matrix, L: Floats) -> None:
+        self._A, self._L, self.d = A, L, A.d
+        self.squares = np.full(A.d, ZERO, object)
+        used = L.any(axis=1)
+        self.squares[used] = total(balls(L[used]) * L[used])
+        self.diagonal = A.diagonal - self.squares
+
+    def block(self, rows: Indices, cols: Indices) -> Balls:
+        return self._computed(rows, cols)
+
+    def _computed(self, rows: Indices, cols: Indices) -> Balls:
+        return self._A.block(rows, cols) - inner(self._L[rows], self._L[cols])
+
+    @cached_property
+    def magnitude(self) -> Balls:
+        return self._A.magnitude + self.squares
 
 
 class Covariance(Matrix):

@@ -24,6 +24,7 @@ class Setting:
     r: int
     allowed: Indices
     shift: float = math.inf
+    prices: Balls | None = None  # of each feature, which a support's worth then includes
 
 
 class Node(NamedTuple):
@@ -65,6 +66,7 @@ def narrowed(
 ) -> Effect:
     """What follows from f(S) <= constant + (the sum of c over S), if `drop` goes and `keep` is forced."""
     forced, free = node.without(drop + keep)
+    c = c if setting.prices is None else c + setting.prices[node.features]
     m, ranked = setting.k - node.forced, descending(c[node.forced :])
     score = dict(zip(node.features.tolist(), c, strict=True))
     U = constant + total(c[: node.forced]) + total(ranked[:m]) + node.excess

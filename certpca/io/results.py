@@ -53,6 +53,15 @@ def _write_json(record: dict[str, Any], path: Path) -> None:
     path.write_text(json.dumps(record, indent=2, allow_nan=False) + "\n", encoding="utf-8")
 
 
+def _varied(steps: list[dict[str, Any]]) -> str:
+    """The key that a path varies."""
+    return "nonzeros" if steps and "nonzeros" in steps[0] else "k"
+
+
+def _size(step: dict[str, Any]) -> int:
+    return step["nonzeros"][0] if "nonzeros" in step else step["k"]
+
+
 def _write_npz(record: dict[str, Any], path: Path) -> None:
     """The JSON text under `result`, and beside it the main fields as arrays, with NaN for null."""
 
@@ -63,22 +72,25 @@ def _write_npz(record: dict[str, Any], path: Path) -> None:
     if "results" in record:
         steps = record["results"]
         arrays = {key: [number(step[key]) for step in steps] for key in _NPZ_KEYS[:5]}
-        arrays |= {f"{key}_{step['k']}": step[key] for step in steps for key in _NPZ_KEYS[5:]}
+        arrays |= {f"{key}_{_size(step)}": step[key] for step in steps for key in _NPZ_KEYS[5:]}
+        arrays |= {"nonzeros": [step["nonzeros"] for step in steps]} if _varied(steps) == "nonzeros" else {}
     else:
-        arrays = {key: number(record[key]) for key in _NPZ_KEYS + _NPZ_AUDIT_KEYS if key in record}
+        arrays = {
+            key: number(record[key]) for key in (*_NPZ_KEYS, *_NPZ_AUDIT_KEYS, "nonzeros") if key in record
+        }
     with path.open("wb") as file:
         np.savez_compressed(file, result=json.dumps(record, allow_nan=False).encode(), **arrays)
 
 
 def _write_csv(record: dict[str, Any], path: Path) -> None:
-    steps, lead = (record["results"], ["k"]) if "results" in record else ([record], [])
+    steps, lead = (record["results"], [_varied(record["results"])]) if "results" in record else ([record], [])
     components = [f"PC{j + 1}" for j in range(max((step["r"] for step in steps), default=0))]
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow([*lead, *LOADINGS_HEADER, *components])
         for step in steps:
             for name, index, row in zip(step["features"], step["support"], step["loadings"], strict=True):
-                writer.writerow([*(step[key] for key in lead), csv_text(name), index, *row])
+                writer.writerow([*(_size(step) for _ in lead), csv_text(name), index, *row])
 
 
 _WRITERS = {".json": _write_json, ".npz": _write_npz, ".csv": _write_csv}
@@ -112,7 +124,7 @@ def result_of(record: Any) -> Result:
         raise InputError(
             f"It has format {record['format_version']!r}, and this release reads {RESULT_FORMAT}."
         )
-    keys = [item.name for item in fields(Result) if item.name != "certificate"]
+    keys = [item.name for item in fields(Result) if item.name not in ("certificate", "nonzeros")]
     if missing := [key for key in keys if key not in record]:
         raise InputError(f"The result lacks {', '.join(missing)}.")
     values = {key: record[key] for key in keys}
@@ -124,6 +136,7 @@ def result_of(record: Any) -> Result:
         "input": Source(**source),
         "include": tuple(record["include"]),
         "exclude": tuple(record["exclude"]),
+        "nonzeros": tuple(record["nonzeros"]) if "nonzeros" in record else None,
         "history": [Progress(**moment) for moment in record["history"]],
     }
     result = Result(**values)

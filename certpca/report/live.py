@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 class Line:
     """The latest state. Any thread may set it; Rich's thread draws it, so the clock never stalls."""
 
+    varied = "k"  # in a path
+
     def __init__(self) -> None:
         self._started = time.perf_counter()
         self._state = "reading the input"
@@ -33,7 +35,7 @@ class Line:
 
     def at(self, k: int | None, progress: Progress) -> None:
         self._state = (
-            f"{'' if k is None else f'k {k}  '}value {text.number(progress.value)}  "
+            f"{'' if k is None else f'{self.varied} {k}  '}value {text.number(progress.value)}  "
             f"bound {text.bound(progress.upper_bound)}  gap {phrases.gap(progress)}  "
             f"features left {progress.features_left:,}  nodes {progress.nodes:,}"
         )

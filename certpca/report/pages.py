@@ -37,9 +37,10 @@ def _pictures(result: Reportable) -> tuple[Picture, Picture]:
             "The best possible result lies between the two lines, which overlap where it is proven optimal. "
             "Where the curve flattens, more features add little."
         )
+        varied = "the features in each component" if result.results[0].nonzeros else "k"
         dots = "A dot marks a chosen feature. The larger the dot, the more it weighs in the components."
         return (
-            _picture("Variance explained against k", curve, plots.plot_path, result),
+            _picture(f"Variance explained against {varied}", curve, plots.plot_path, result),
             _picture(
                 "Which features are chosen", dots, plots.plot_selection, result, plots.selection_rows(result)
             ),

@@ -116,22 +116,22 @@ def plot_progress(result: Solved, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _k_axis(ax: Axes) -> None:
+def _k_axis(ax: Axes, path: Curve) -> None:
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    ax.set_xlabel("Number of features, k")
+    ax.set_xlabel("Features in each component" if path.results[0].nonzeros else "Number of features, k")
 
 
 def plot_path(path: Curve, ax: Axes | None = None) -> Axes:
     """The value and the bound against k, with the share of the total variance on the right."""
     ax = _axes(ax)
-    _interval(ax, [result.k for result in path.results], path.results, step=False)
+    _interval(ax, [result.size for result in path.results], path.results, step=False)
     last = path.results[-1]
     if last.explained_variance_ratio is not None and last.value > 0:
         total = last.value / last.explained_variance_ratio.sum()
         shares = ax.secondary_yaxis("right", functions=(lambda y: y / total, lambda y: y * total))
         shares.yaxis.set_major_formatter(PercentFormatter(1))
         shares.set_ylabel("Share of the total")
-    _k_axis(ax)
+    _k_axis(ax, path)
     _legend(ax)
     return ax
 
@@ -147,10 +147,10 @@ def plot_selection(path: Curve, ax: Axes | None = None) -> Axes:
     shown = _heaviest(np.nansum(weights, axis=1))
     shown = shown[np.argsort(np.isnan(weights[shown]).argmin(axis=1), kind="stable")]  # by order of entry
     rows, columns = np.nonzero(~np.isnan(weights[shown]))
-    ks = np.array([result.k for result in path.results])
+    ks = np.array([result.size for result in path.results])
     ax.scatter(ks[columns], rows, 5 + 120 * weights[shown][rows, columns], color=_VALUE, linewidths=0)
     ax.grid(axis="y", color="0.92")
     ax.set_axisbelow(True)
-    _k_axis(ax)
+    _k_axis(ax, path)
     _label_rows(ax, [names[i] for i in features[shown]], len(features))
     return ax

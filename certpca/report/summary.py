@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from certpca.core.instance import Instance
 from certpca.core.replay import Verdict
 from certpca.findings import Audited, Curve, Reportable, Solved
-from certpca.report import phrases, text
+from certpca.report import phrases, stating, text
 from certpca.report.phrases import Facts, Interval
 from certpca.report.table import TextTable
 
@@ -17,6 +17,11 @@ _OPENINGS = {
     "interrupted": "Interrupted",
     "finished": "Finished",
 }
+_COMPARISONS = {
+    "shared": "the best components that share this many features",
+    "separate": "the best orthogonal components that each have this many features of their own",
+}
+_SHOWN_PRODUCTS = 12  # components up to which their inner products fit a table
 
 
 @dataclass(frozen=True)
@@ -48,9 +53,9 @@ def summarise_verdict(verdict: Verdict, instance: Instance, exact: bool = False)
         return [instance.feature_names[i] for i in features]
 
     proved = Interval(verdict.value, verdict.upper_bound, verdict.gap)
-    rivals = phrases.rivals(verdict.k, bool(verdict.include or verdict.exclude))
+    rivals = stating.rivals(verdict.k, verdict.r, verdict.nonzeros, bool(verdict.include or verdict.exclude))
     facts = [
-        ("Problem", phrases.problem(verdict.k, verdict.r)),
+        ("Problem", stating.problem(verdict.k, verdict.r, verdict.nonzeros)),
         *phrases.forced(names(verdict.include), names(verdict.exclude)),
         ("Features", ", ".join(names(verdict.support))),
         ("Variance explained", text.number(verdict.value)),
@@ -88,22 +93,56 @@ def _loadings(result: Solved, title: str) -> TextTable:
     return TextTable(title, note, header, rows, (1,), footer)
 
 
+def _solution(result: Solved, title: str) -> list[TextTable]:
+    return _components(result, title) if result.nonzeros else [_loadings(result, title)]
+
+
+def _components(result: Solved, title: str) -> list[TextTable]:
+    """A table for each component, with its own features."""
+    tables, ratios = [], result.explained_variance_ratio
+    note = "Its own features and their weights, or loadings, heaviest first. An index counts from 0."
+    for j, column in enumerate(result.loadings.T):
+        order = sorted(column.nonzero()[0], key=(-abs(column).round(9)).__getitem__)
+        rows = [[str(result.support[row]), result.features[row], f"{column[row]:z.4f}"] for row in order]
+        footer = [["", "Variance", text.number(result.explained_variance[j])]]
+        footer += [] if ratios is None else [["", "Share of total", text.share(ratios[j])]]
+        header = ["Index", "Feature", "Loading"]
+        tables.append(TextTable(f"{title}: component {j + 1}", note, header, rows, (1,), footer))
+    return tables
+
+
+def _inner_products(audit: Audited) -> list[TextTable]:
+    products = audit.inner_products
+    if (
+        products is None
+        or not 1 < len(products) <= _SHOWN_PRODUCTS
+        or (audit.orthogonal and not audit.nonzeros)
+    ):
+        return []
+    numbers = [str(j + 1) for j in range(len(products))]
+    rows = [
+        [number, *(f"{x:z.3g}" for x in row.round(12))] for number, row in zip(numbers, products, strict=True)
+    ]
+    note = "At unit length. Orthogonal components have 0 off the diagonal."
+    return [TextTable("Inner products of the audited components", note, ["Component", *numbers], rows)]
+
+
 def _of_solve(result: Solved) -> Summary:
     facts = [
-        ("Problem", phrases.problem(result.k, result.r)),
+        ("Problem", stating.problem(result.k, result.r, result.nonzeros)),
         *phrases.constraints(result),
         ("Variance explained", phrases.value(result)),
         ("Upper bound", phrases.bound(result)),
         *([] if result.upper_bound is None else [("Gap", phrases.gap(result))]),
         *phrases.effort(result),
-        *phrases.way_on(result),
+        *stating.way_on(result),
     ]
     return Summary(
         "Sparse PCA",
-        f"{_OPENINGS[result.status]}: {phrases.finding(result, 'this one', phrases.interval(result))}.",
+        f"{_OPENINGS[result.status]}: {stating.finding(result, 'this one', phrases.interval(result))}.",
         result.status == "optimal",
         facts,
-        [_loadings(result, "The chosen features")],
+        _solution(result, "The chosen features"),
         phrases.reading(result.input),
     )
 
@@ -114,12 +153,27 @@ def _audit_opening(audit: Audited, gain: str | None) -> str:
         return "is not an allowed one: it breaks the include or exclude list"
     if audit.audited_optimal:
         return "is optimal"
-    if audit.upper_bound is not None and audit.audited_value > audit.upper_bound:
+    above = audit.upper_bound is not None and audit.audited_value > audit.upper_bound
+    if audit.nonzeros and not audit.orthogonal and gain is None:
+        rival = "more than any orthogonal ones can" if above else "as much as any orthogonal ones found"
+        return f"has components that are not orthogonal, and their span explains {rival} with these counts"
+    if above:
         return "lies above the bound, which is for solutions with as many components as were asked for"
     if gain is None:
         return "is the best known"
     quality = ", which is the optimum to within the gap" if audit.status == "optimal" else ""
     return f"can be beaten: a variance of {text.number(audit.value)} is reachable ({gain} more){quality}"
+
+
+def _refitted(audit: Audited) -> str:
+    if audit.refitted_value is None:
+        return "no orthogonal loadings were found on the same supports"
+    how = (
+        "orthogonal loadings found on the same supports"
+        if audit.nonzeros
+        else "loadings on the same features"
+    )
+    return f"{text.number(audit.refitted_value)} (the best {how})"
 
 
 def _of_audit(audit: Audited) -> Summary:
@@ -132,15 +186,16 @@ def _of_audit(audit: Audited) -> Summary:
         if theirs.value > 0:
             gain = text.share(audit.gain / theirs.value)
             available += f" ({gain})"
-    finding = phrases.finding(audit, "the audited one", theirs)
+    finding = stating.finding(audit, "the audited one", theirs)
     if audit.status != "optimal":
         finding = f"{_OPENINGS[audit.status]}: {finding}"
     facts = [
-        ("Problem", phrases.problem(audit.k, audit.r)),
+        ("Problem", stating.problem(audit.k, audit.r, audit.nonzeros)),
+        ("Compared with", _COMPARISONS[audit.comparison]),
         *phrases.constraints(audit),
         ("Audited features", text.listed(audit.audited_features)),
         ("Audited variance", text.number(theirs.value)),
-        ("Refitted", f"{text.number(audit.refitted_value)} (the best loadings on the same features)"),
+        ("Refitted", _refitted(audit)),
         ("Best found", phrases.value(audit)),
         ("Upper bound", phrases.bound(audit)),
         ("Gain available", available),
@@ -149,13 +204,13 @@ def _of_audit(audit: Audited) -> Summary:
         facts.append(("Loss at most", phrases.loss(theirs)))
     swaps = ("Swap out", audit.swap_out), ("Swap in", audit.swap_in)
     facts += [(label, ", ".join(names)) for label, names in swaps if names]
-    facts += [*(("Note", note) for note in audit.audit_notes), *phrases.effort(audit), *phrases.way_on(audit)]
+    facts += [*(("Note", note) for note in audit.audit_notes), *phrases.effort(audit), *stating.way_on(audit)]
     return Summary(
         "Audit of a sparse PCA solution",
         f"The audited solution {_audit_opening(audit, gain)}. {finding[0].upper()}{finding[1:]}.",
         audit.audited_optimal,
         facts,
-        [_loadings(audit, "The best solution found")],
+        [*_solution(audit, "The best solution found"), *_inner_products(audit)],
         phrases.reading(audit.input),
     )
 
@@ -172,15 +227,14 @@ def _changes(before: Solved | None, after: Solved) -> str:
 
 def _path_verdict(results: Sequence[Solved]) -> str:
     unsettled = [result for result in results if result.status != "optimal"]
+    one, many = ("count", "counts") if results[0].nonzeros else ("k", "values of k")
     if not unsettled:
-        opening = "Optimal at every k"
+        opening = f"Optimal at every {one}"
     else:
         status = max(
             (result.status for result in unsettled), key=("finished", "time_limit", "interrupted").index
         )
-        opening = (
-            f"{_OPENINGS[status]}, optimal at {len(results) - len(unsettled)} of {len(results)} values of k"
-        )
+        opening = f"{_OPENINGS[status]}, optimal at {len(results) - len(unsettled)} of {len(results)} {many}"
     intervals = list(map(phrases.interval, results))
     if not all(proved.is_relative for proved in intervals):
         return f"{opening}: the table has each proven bound."
@@ -193,9 +247,13 @@ def _path_verdict(results: Sequence[Solved]) -> str:
 def _of_path(path: Curve) -> Summary:
     results = path.results
     first, last = results[0], results[-1]
+    varied, one = ("Nonzeros", "count") if first.nonzeros else ("k", "k")
+    sizes = f"{first.k} to {phrases.problem(last.k, last.r)}"
+    if first.nonzeros:
+        sizes = stating.problem(last.k, last.r, last.nonzeros).replace(" of ", f" of {first.size} to ")
     rows = [
         [
-            str(result.k),
+            str(result.size),
             text.number(result.value),
             text.share(phrases.total_share(result)),
             text.bound(result.upper_bound),
@@ -205,24 +263,24 @@ def _of_path(path: Curve) -> Summary:
         ]
         for before, result in zip([None, *results[:-1]], results, strict=True)
     ]
-    header = ["k", "Variance", "Of total", "Upper bound", "Gap", "Status", "Change in features"]
+    header = [varied, "Variance", "Of total", "Upper bound", "Gap", "Status", "Change in features"]
     note = "The last column names the features that come in and go out, compared with the row above."
     facts = [
-        ("Problem", f"{first.k} to {phrases.problem(last.k, last.r)}"),
+        ("Problem", sizes),
         *phrases.constraints(first),
         ("Time", f"{path.seconds:.2f} s"),
     ]
     if unfinished := list(filter(phrases.was_cut_short, results)):
-        step = f"run it again with {phrases.EASIER}"
+        step = f"run it again with {stating.easier(phrases.EASIER, first)}"
         if unfinished[0].certificate:
-            step += ". `certpca solve --resume` continues one k from its certificate"
-        holds = "at each k, the best possible variance lies between the variance and the bound below"
+            step += f". `certpca solve --resume` continues one {one} from its certificate"
+        holds = f"at each {one}, the best possible variance lies between the variance and the bound below"
         facts += [("Still proven", holds), ("To go on", step)]
     return Summary(
         "Choosing the number of features",
         _path_verdict(results),
         all(result.status == "optimal" for result in results),
         facts,
-        [TextTable("The result for each k", note, header, rows, (6,))],
+        [TextTable(f"The result for each {one}", note, header, rows, (6,))],
         phrases.reading(first.input),
     )

@@ -60,7 +60,9 @@ def _solved(run: Run, path: Path) -> Record:
     settings: dict[str, Any] = run.method.model_dump(exclude={"grace", "memory_limit"})
     instance = load(path, **case.reading)
     settings |= {"include": list(map(Position, case.include)), "exclude": list(map(Position, case.exclude))}
-    result = solve(instance, case.k, case.r, seed=run.seed, **settings).to_dict()
+    result = solve(
+        instance, None if case.nonzeros else case.k, case.r, nonzeros=case.nonzeros, seed=run.seed, **settings
+    ).to_dict()
     scalars = result | (result["recovery"] or {})
     steps = [(round(at["seconds"], 4), at["gap"]) for at in result["history"] if at["gap"] is not None]
     # Spaced as on a logarithmic time axis, with the first and the last step.

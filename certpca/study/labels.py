@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from certpca.study.records import Method, Run
+from certpca.study.records import Method, Posed, Run
 
 _LIMITS = "gap", "time_limit", "threads", "grace", "memory_limit"
 
@@ -14,11 +14,19 @@ def option_words(options: dict[str, Any]) -> list[str]:
     return [f"{name}={value}" for name, value in shown.items() if value != ""]
 
 
+def counted(nonzeros: Sequence[int]) -> str:
+    return "+".join(map(str, nonzeros))
+
+
+def _sizes(case: Posed) -> str:
+    return f"nonzeros={counted(case.nonzeros)}" if case.nonzeros else f"k={case.k}, r={case.r}"
+
+
 def problem_labels(runs: Sequence[Run]) -> dict[tuple[str, str], str]:
     """By instance name and run key."""
     seeded = len({run.seed for run in runs}) > 1
     return {
-        (run.instance, run.key): f"{run.instance}, k={run.case.k}, r={run.case.r}"
+        (run.instance, run.key): f"{run.instance}, {_sizes(run.case)}"
         + (f", seed={run.seed}" if seeded else "")
         for run in runs
     }

@@ -31,7 +31,7 @@ def serve(descriptor: int) -> None:
     try:
         while True:
             run, path = study.recv()
-            preload(run.method)
+            preload(run)
             with tempfile.TemporaryDirectory(prefix="certpca-") as scratch:
                 ending = _supervise(run, path, Path(scratch), study)
             study.send(ending)

@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from certpca.atomic import PathLike
+from certpca.core.separate.problem import Separate, counts_of
 from certpca.errors import InputError
 from certpca.instance import Problem
 from certpca.io import load
 from certpca.options import Reading, names_of
+from certpca.study.labels import counted
 from certpca.study.methods import check_names, count_methods, methods_of, primal_fault
 from certpca.study.records import Manifest, Posed, Run, Skip, file_digest
 from certpca.study.spec import Crossing, InstanceSpec, key_error, read_spec
@@ -47,7 +49,13 @@ def plan_study(path: PathLike) -> Plan:
 
 
 def _size(grid: Crossing) -> int:
-    return len(grid.instances) * len(grid.k) * len(grid.r) * len(grid.seeds) * count_methods(grid)
+    return (
+        len(grid.instances)
+        * (len(grid.k) + len(grid.nonzeros))
+        * len(grid.r)
+        * len(grid.seeds)
+        * count_methods(grid)
+    )
 
 
 def _stem(path: str) -> str:
@@ -81,6 +89,12 @@ class _Planner:
                 if fault := primal_fault(method.primal, case.r, method.primal_options):
                     self.skipped[f"{method.primal}, r = {case.r}", fault] = None
                     continue
+                if case.nonzeros and (method.primal != "portfolio" or method.bound not in ("search", "none")):
+                    what = method.bound if method.primal == "portfolio" else method.primal
+                    self.skipped[f"{what}, nonzeros", "It has no form with a support for each component."] = (
+                        None
+                    )
+                    continue
                 for seed in grid.seeds:
                     run = Run(instance=name, case=case, method=method, seed=seed)
                     self.runs[name, run.key] = run
@@ -102,6 +116,14 @@ class _Planner:
                 self.skipped[f"{name}, k = {k}, r = {r}", str(error)] = None
             else:
                 yield Posed(**shared, k=k, r=r)
+        for r, given in itertools.product(grid.r, grid.nonzeros):
+            try:
+                counts = counts_of(given, r if len(given) == 1 else None)
+                problem = Separate(instance, 0, 0, tuple(include), tuple(exclude), nonzeros=counts)
+            except InputError as error:
+                self.skipped[f"{name}, nonzeros = {counted(given)}, r = {r}", str(error)] = None
+            else:
+                yield Posed(**shared, k=problem.k, r=problem.r, nonzeros=list(counts))
 
     def _locate(self, written: str) -> Path:
         try:

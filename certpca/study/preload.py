@@ -5,18 +5,21 @@ from collections.abc import Iterator
 from contextlib import suppress
 from importlib import import_module
 
-from certpca.study.records import Method
+from certpca.study.records import Run
 
 
-def preload(method: Method) -> None:
+def preload(run: Run) -> None:
     with suppress(Exception):  # the run meets the same fault, and it goes into that run's log
-        for module in _modules(method):
+        for module in _modules(run):
             import_module(module)
 
 
-def _modules(method: Method) -> Iterator[str]:
+def _modules(run: Run) -> Iterator[str]:
+    method = run.method
     yield from ("certpca.io.numpy_files", "scipy.linalg", "scipy.sparse.linalg")
-    if method.bound == "search":
+    if run.case.nonzeros:
+        yield "certpca.separate.tree"
+    elif method.bound == "search":
         yield from _package("certpca.search")  # this loads the compiled kernels
     elif method.bound != "none":
         yield from _package("certpca.relaxations.formulations")

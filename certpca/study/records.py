@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_serializer
 
 
 class _Stored(BaseModel):
@@ -31,6 +32,12 @@ class Posed(_Stored):
     exclude: list[int]
     k: int
     r: int
+    nonzeros: list[int] | None = None  # k is then the most features that the components can use
+
+    @model_serializer(mode="wrap")
+    def _stored(self, dump: Callable[["Posed"], dict[str, Any]]) -> dict[str, Any]:
+        """A shared problem has no key for counts, in its folder or in its hash."""
+        return {key: item for key, item in dump(self).items() if item is not None}
 
     @cached_property
     def key(self) -> str:

@@ -12,7 +12,7 @@ from certpca.atomic import PathLike
 from certpca.findings import Row
 from certpca.io import csv_text
 from certpca.study import folder as files
-from certpca.study.labels import method_labels, problem_labels
+from certpca.study.labels import counted, method_labels, problem_labels
 from certpca.study.records import Manifest, Record, Run
 
 _FIRST = (
@@ -51,7 +51,8 @@ def settings_of(run: Run) -> Row:
     """The columns that are known before a run starts."""
     method = run.method.model_dump()
     method["target_gap"] = method.pop("gap")
-    return {"instance": run.instance, "k": run.case.k, "r": run.case.r, "seed": run.seed, **method}
+    counts = {"nonzeros": counted(run.case.nonzeros)} if run.case.nonzeros else {}
+    return {"instance": run.instance, "k": run.case.k, "r": run.case.r, "seed": run.seed, **counts, **method}
 
 
 def collect(manifest: Manifest, records: Mapping[str, Record]) -> Study:

@@ -20,7 +20,7 @@ from certpca.study.plan import Plan, plan_study
 from certpca.study.records import Record, Run
 from certpca.study.results import Study, collect, open_study, settings_of, write_csv
 
-SELECTORS = "instance", "k", "r", "seed", "primal", "bound", "builder", "solver", "status"
+SELECTORS = "instance", "k", "nonzeros", "r", "seed", "primal", "bound", "builder", "solver", "status"
 CSV_SHARE = 0.02  # the most of its time that a study spends on keeping results.csv up to date
 
 Only = Mapping[str, Sequence[str | int] | str | int]
@@ -94,9 +94,9 @@ def select(runs: Sequence[Run], only: Only) -> list[Run]:
             if absent := wanted - {"failed", *get_args(Status)}:
                 raise InputError(f"No run can have status={min(absent)}.")
         else:
-            if absent := wanted - {str(settings_of(run)[column]) for run in runs}:
+            if absent := wanted - {str(settings_of(run).get(column)) for run in runs}:
                 raise InputError(f"No run of this study has {column}={min(absent)}.")
-            picked = [run for run in picked if str(settings_of(run)[column]) in wanted]
+            picked = [run for run in picked if str(settings_of(run).get(column)) in wanted]
     return picked
 
 

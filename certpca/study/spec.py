@@ -51,6 +51,7 @@ class Crossing(_Keys):
 
     instances: Several[Annotated[InstanceSpec, BeforeValidator(_as_table)]] = []
     k: Several[Count] = []
+    nonzeros: Several[Several[Count]] = []  # each entry is one count, which r repeats, or all the counts
     r: Several[Count] = [1]
     seeds: Several[Annotated[int, Field(ge=0, lt=2**32)]] = [Limits.seed]
     primals: Several[str] = ["portfolio"]
@@ -77,9 +78,11 @@ class Spec(Crossing):
         grids = []
         for index, group in enumerate(self.group or [Crossing()]):
             own = {key: getattr(group, key) for key in group.model_fields_set}
+            if own.keys() & {"k", "nonzeros"}:  # either replaces both defaults
+                own = {"k": [], "nonzeros": []} | own
             grid: Crossing = self.model_copy(update=own)
             for key in "instances", "k":
-                if not getattr(grid, key):
+                if not getattr(grid, key) and not (key == "k" and grid.nonzeros):
                     raise key_error(f"group[{index}].{key}" if self.group else key, "This key is required.")
             grids.append((grid, f"group[{index}].instances" if "instances" in own else "instances"))
         return grids

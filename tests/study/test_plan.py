@@ -180,4 +180,4 @@ def test_a_mutated_file_gives_a_plan_or_one_clear_error(write):
 @pytest.mark.parametrize("bound", ["search", "socp"])
 def test_every_module_to_preload_exists(write, bound):
     (run,) = plan_study(write(f'k = 2\nbounds = "{bound}"')).manifest.runs
-    assert [module for module in preload._modules(run.method) if not find_spec(module)] == []
+    assert [module for module in preload._modules(run) if not find_spec(module)] == []

@@ -1,0 +1,89 @@
+"""What finds solutions and what searches for bounds, for either problem."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from certpca.arrays import Floats, Indices
+from certpca.budget import Budget
+from certpca.core.problem import Problem
+from certpca.core.separate.problem import Separate
+from certpca.ledger import Ledger
+from certpca.primal import fit, improve, portfolio, resize
+from certpca.primal.solution import Solution
+
+if TYPE_CHECKING:
+    from certpca.search import Search
+    from certpca.separate.solutions import Finder
+    from certpca.separate.tree import SeparateSearch
+
+
+class Approach:
+    """For components that share their features."""
+
+    def __init__(self, problem: Problem, seed: int) -> None:
+        self.problem, self.seed = problem, seed
+
+    @staticmethod
+    def of(problem: Problem, seed: int) -> Approach:
+        return (_Separately if isinstance(problem, Separate) else Approach)(problem, seed)
+
+    def load(self) -> None:
+        """Load the search's kernels, so that no solve's clock pays for that."""
+        import certpca.search  # noqa: F401
+
+    def solution(self, budget: Budget) -> Solution:
+        return portfolio(self.problem, budget, self.seed)
+
+    def near(self, support: Indices, loadings: Floats | None, budget: Budget) -> Solution:
+        """A good solution from any features, and perhaps loadings on them."""
+        return improve(self.problem, resize(self.problem, support), budget)
+
+    def search(
+        self, ledger: Ledger, pca: float | None, recorded: bool, **sharing: Any
+    ) -> Search | SeparateSearch:
+        """`sharing` is the keywords of `Search` for one of several."""
+        from certpca.search import Search
+
+        return Search(ledger, pca, **sharing)
+
+
+class _Separately(Approach):
+    """For a support for each component."""
+
+    problem: Separate
+
+    def __init__(self, problem: Problem, seed: int) -> None:
+        super().__init__(problem, seed)
+        self._made: Finder | None = None
+        self.load()  # its solutions need kernels too
+
+    def load(self) -> None:
+        import certpca.separate.tree  # noqa: F401
+
+    def _finder(self, budget: Budget) -> Finder:
+        from certpca.separate.settings import SETTINGS
+        from certpca.separate.solutions import Finder
+
+        self._made = self._made or Finder(self.problem, SETTINGS.solutions, self.seed, budget)
+        return self._made
+
+    def solution(self, budget: Budget) -> Solution:
+        (finder := self._finder(budget)).search(budget)
+        return finder.solution
+
+    def near(self, support: Indices, loadings: Floats | None, budget: Budget) -> Solution:
+        problem, finder = self.problem, self._finder(budget)
+        if (allowed := np.isin(support, problem.allowed)).any():
+            if loadings is None:
+                support, allowed = np.sort(support[allowed]), allowed[allowed]
+                loadings = fit(problem.instance, support, min(problem.r, len(support))).loadings
+            finder.try_solution(support[allowed], loadings[allowed], budget)
+        return finder.solution
+
+    def search(self, ledger: Ledger, pca: float | None, recorded: bool, **sharing: Any) -> SeparateSearch:
+        from certpca.separate.tree import SeparateSearch
+
+        return SeparateSearch(ledger, self._finder, pca, recorded, sharing.get("share", 1))

@@ -1,0 +1,243 @@
+"""The stages of the search at r = 1, for features with prices: screen, tighten, branch."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import fields, replace
+from functools import partial
+from typing import cast
+
+import numpy as np
+
+from certpca.arrays import Floats, Indices, largest
+from certpca.budget import Budget, Expired
+from certpca.core.node import Evaluation, Node
+from certpca.core.separate.priced import PRICED_STEPS, Exhaustion, Priced, PricedBranch, exhaustion_entries
+from certpca.core.steps import Bounding, Implicit, Judge
+from certpca.errors import Rejected
+from certpca.ledger import Ledger
+from certpca.primal.incumbent import Incumbent
+from certpca.primal.solution import fit
+from certpca.search import compact, implicit
+from certpca.search.case import Case
+from certpca.search.floors import try_spectral
+from certpca.search.frontier import Frontier
+from certpca.search.kernels.descent import Pairs, Schedule, descend
+from certpca.search.kernels.douglas_rachford import Controls, iterate
+from certpca.search.kernels.estimate import Terms
+from certpca.search.kernels.jit import Block
+from certpca.search.settings import Settings
+from certpca.search.splitting import Splitting, Start
+from certpca.search.tighten import Pause, _until_worth_proving
+from certpca.search.work import Waiting
+from certpca.separate.kernels.priced import estimate_priced, iterate_priced
+from certpca.separate.kernels.sparse_vectors import FORCED, Rules, Vectors, climb_each
+from certpca.separate.settings import Sizes
+
+_PAIRS = 5_000_000  # visited between looks at the clock
+
+
+class PricedCase(Case):
+    """`best.value` includes the prices, and `best.cutoff` keeps its distance above that."""
+
+    def __init__(self, judge: Judge, node: Node, best: Incumbent, settings: Settings) -> None:
+        super().__init__(judge, node, best, settings)
+        self.prices = cast(Priced, judge.problem).prices
+
+    def tighten(self, step: Bounding) -> Evaluation:
+        priced = cast(type[Bounding], PRICED_STEPS[step.name])
+        return super().tighten(priced(**{item.name: getattr(step, item.name) for item in fields(step)}))
+
+    def branch(self, feature: int) -> tuple[Node, ...]:
+        self.links.append(PricedBranch(feature, np.empty(0, np.intp)).link(self.judge, self.node))
+        return self.links[-1].children
+
+    def try_support(self, support: Indices) -> None:
+        solution = fit(self.problem.instance, support, 1)
+        if (value := solution.value + float(self.prices[support].sum())) > self.best.value:
+            self.best = replace(self.best, solution=solution, value=value, cutoff=value + self.best.slack)
+
+
+class PricedSplitting(Splitting):
+    def __init__(self, case: PricedCase, node: Node, start: Start) -> None:
+        super().__init__(case, node, start)
+        self._prices = case.prices[node.features] / self.frame.unit
+
+    def advance(self, room: float) -> Evaluation:
+        settings, (A, fixed, k, _) = self._settings, self._block
+        room, n = min(max(room / self.frame.unit, 1e-6), 1.0), len(A)
+        edge = min(settings.edge, min(settings.edge_mass, 0.2 * (k - fixed), 0.2 * (n - k)) / n)
+        floors = (room * floor for floor in settings.floors)
+        controls = Controls(
+            settings.over_relaxation, next(floors), next(floors), room * settings.reward, edge
+        )
+        held = self._block, self._state, self._weights
+        if self._fresh:
+            iterate(*held, controls, 1, True)
+            self._fresh = False
+        stride = settings.batch if settings.batch * n * n <= _PAIRS else 1
+        for _ in range(settings.batch // stride):
+            self._case.budget.check()
+            iterate_priced(*held, controls, stride, self._prices)
+        self._t = estimate_priced(*held, self._t, self._terms, self._prices)
+        return self._evaluation(self._terms.c)
+
+    def round(self, bound: float) -> None:
+        """Climb from the support with the largest z."""
+        A, fixed, k, _ = self._block
+        roles, A = np.zeros((1, len(A)), np.int8), A.astype(np.float64)
+        roles[0, :fixed] = FORCED
+        S = np.array([largest(self._state.z + roles[0], k)], np.int64)
+        x = np.linalg.eigh(A[np.ix_(S[0], S[0])])[1][None, :, -1].copy()
+        counts, value = np.array([k], np.int64), np.empty(1)
+        climb_each(
+            A, A[:, :0].copy(), self._prices, Rules(counts, roles), Vectors(S, x, 0 * counts), counts, value
+        )
+        if value[0] * self.frame.unit + self.frame.shift > self._case.best.value:
+            self._case.try_support(np.sort(self.node.features[S[0]]))
+
+
+class PricedSearch:
+    """The search of a ledger's priced problem, until its bound meets the ledger's cutoff."""
+
+    def __init__(self, ledger: Ledger, settings: Settings, sizes: Sizes, priority: Floats) -> None:
+        self.ledger, self._settings, self._priority = ledger, settings, priority
+        self._exhausted = sizes.exhausted
+        self._threaded = ledger.judge.root.size >= sizes.threaded
+        self._frontier = Frontier(settings.branching.memory)
+        self._frontier.push(Waiting(ledger.open[0]))
+
+    def advance(self, budget: Budget, ceiling: float) -> None:
+        """It also stops once a support is found that lifts the cutoff past `ceiling`.
+
+        Nodes are taken back in the order in which they were handed out, so the search is repeatable.
+        """
+        ledger, frontier, judge = self.ledger, self._frontier, self.ledger.judge.within(budget)
+        threads = budget.threads if self._threaded else 1
+        tasks: deque[Callable[[], tuple[PricedCase, list[Waiting]]]] = deque()
+        with ThreadPoolExecutor(threads) as pool:
+            while (has_more := frontier and not budget.expired and ledger.best.cutoff <= ceiling) or tasks:
+                if has_more and len(tasks) < max(2, threads + 1):
+                    task = partial(self._visit, judge, frontier.pop(), ledger.best)
+                    tasks.append(pool.submit(task).result if threads > 1 else task)
+                    continue
+                case, children = tasks.popleft()()
+                ledger.best = max(ledger.best, case.best, key=lambda best: best.value)
+                ledger.apply(*case.links)
+                for child in reversed(children):
+                    frontier.push(child)
+
+    def _visit(self, judge: Judge, waiting: Waiting, best: Incumbent) -> tuple[PricedCase, list[Waiting]]:
+        """The work on a node, and what it leaves open."""
+        case, feature = PricedCase(judge, waiting.node, best, self._settings), None
+        with suppress(Expired):
+            case.budget.check()
+            waiting, feature = self._work(case, waiting)
+        if feature is not None:
+            return case, [Waiting(child, waiting.start, waiting.depth + 1) for child in case.branch(feature)]
+        return case, [] if case.closed else [replace(waiting, node=case.node)]
+
+    def _work(self, case: PricedCase, waiting: Waiting) -> tuple[Waiting, int | None]:
+        """Take the node one stage on. Returns where its work goes on, and a feature to branch on, if any."""
+        settings, before = self._settings.screening, case.node.size
+        if case.room <= 0:
+            case.close()
+        elif exhaustion_entries(case.problem.k, case.node) <= self._exhausted:
+            _exhaust(case)
+        if case.closed:
+            return waiting, None
+        if not case.undecided:
+            case.try_support(case.node.forced)
+            try_spectral(case)
+            if not case.closed:
+                case.close()
+        elif isinstance(waiting.start, Pause):
+            return _tightened(case, waiting, waiting.start)
+        else:
+            scores = _screen(case, self._priority) if before > settings.enough else None
+            if case.undecided and (scores is None or case.node.size > settings.progress * before):
+                if scores is not None and case.node.size > max(
+                    settings.direct, settings.per_k * case.problem.k
+                ):
+                    return waiting, int(case.node.free[scores[case.node.free].argmax()])
+                return replace(waiting, start=Pause(Start.cold(case, case.node))), None
+        return waiting, None
+
+
+def _exhaust(case: PricedCase) -> None:
+    """Close a small node by trying all its supports. That fails only where rounding outweighs the slack."""
+    for is_second in False, True:
+        if is_second:
+            supports, blocks = Exhaustion.blocks(case.judge, case.node)
+            case.try_support(np.sort(supports[np.linalg.eigvalsh(blocks)[:, -1].argmax()]))
+        step = Exhaustion(case.best.value + case.best.slack / 64)
+        with suppress(Rejected):
+            case.tighten(replace(step, level=step.level + 2 * step.rounding(case.judge, case.node)))
+            return
+
+
+def _tightened(case: PricedCase, waiting: Waiting, pause: Pause) -> tuple[Waiting, int | None]:
+    """Stage 2, up to its next call of the core."""
+    settings, node, bounds = case.settings, case.node, list(pause.bounds or [case.node.bound])
+    splitting = PricedSplitting(case, node, pause.start)
+    try:
+        stalled = _until_worth_proving(case, splitting, bounds, waiting.depth)
+    except Expired:
+        return replace(waiting, start=Pause(splitting.start(), tuple(bounds))), None
+    room = bounds[-1] - case.cutoff
+    case.tighten(
+        splitting.step(
+            settings.compacting.tolerance * room if room > 0 else -settings.compacting.closing * room
+        )
+    )
+    if not case.undecided:
+        return waiting, None
+    free = case.node.free
+    if stalled and len(free) > (1 - settings.tightening.fix_share) * len(node.free):
+        merit = splitting.merit()[np.searchsorted(node.free, free)]
+        return replace(waiting, start=Pause(splitting.start())), int(free[merit.argmax()])
+    return replace(waiting, start=Pause(splitting.start(), tuple(bounds))), None
+
+
+def _screen(case: PricedCase, priority: Floats) -> Floats:
+    """Stage 1 on the features of highest priority. Returns the score of each of the problem's features."""
+    node, fixed, k = case.node, len(case.node.forced), case.problem.k
+    size = min(node.size, max(case.settings.screening.widest, 2 * k))
+    inside = np.concatenate([np.arange(fixed), fixed + np.sort(largest(priority[node.free], size - fixed))])
+    sample = replace(node, free=node.features[inside[fixed:]])
+    step, scores = _by_descent(case, sample)
+    level = float(np.sort(scores[fixed:])[fixed - k])
+    excess = max(Evaluation.of(case.problem, sample, scores, step.t).bound - case.cutoff, 0)
+    step = implicit.extended(case, inside, step, scores, level - excess if level > excess else level / 2)[0]
+    tolerance, every = case.settings.compacting.tolerance * min(excess, level / 2), np.zeros(len(priority))
+    every[node.features] = case.tighten(compact.rounded(step, tolerance, k, case.settings.compacting)).scores
+    return every
+
+
+def _by_descent(case: PricedCase, node: Node) -> tuple[Implicit, Floats]:
+    """Multipliers of low rank, and about their scores.
+
+    The roots of the prices stand as a frozen column of both L and M. They cancel in R, and add to the scores.
+    """
+    settings, features, n, k = case.settings.descent, node.features, node.size, case.problem.k
+    instance, prices = case.problem.instance, case.prices[node.features]
+    unit = max(case.best.value, float(instance.magnitude[features].max())) / k or 1.0
+    block = Block((instance.block(features, features) / unit).astype(np.float32), len(node.forced), k, 1)
+    adam, terms, level = implicit._first(block, settings), Terms(*np.empty((4, n))), 1.0
+    rank = adam.x.factors.shape[1] // 2
+    for column in rank - 1, 2 * rank - 1:
+        adam.x.factors[:, column], adam.rates.factors[:, column] = np.sqrt(prices / unit), 0
+    steps = settings.steps
+    rates = np.append(np.geomspace(*settings.rates, steps - 1), 0)
+    schedule = np.array([rates, np.geomspace(*settings.temperatures, steps), np.arange(1, steps + 1)])
+    capacity = n * min(n // 2 + 2, 8 * k + 200)
+    pairs = Pairs(np.empty(capacity, np.int32), np.empty(capacity, np.int32), np.empty(capacity, np.float32))
+    for part in np.array_split(schedule, min(steps, 1 + steps * n * n // _PAIRS), axis=1):
+        case.budget.check()
+        level = descend(block, adam, Schedule(*part), settings.outsider / n, level, pairs, terms)
+    L, M = (factor[:, :-1] for factor in np.hsplit(adam.x.factors, 2))
+    tau, w = np.exp(adam.x.log_tau), np.exp(adam.x.log_w)
+    return Implicit(float(adam.x.t[0]) * unit, unit, L, M, 0.0, np.zeros_like(w), tau, w), terms.c * unit
