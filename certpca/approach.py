@@ -32,7 +32,9 @@ class Approach:
 
     def load(self) -> None:
         """Load the search's kernels, so that no solve's clock pays for that."""
-        import certpca.search  # noqa: F401
+        from certpca.search import load_kernels
+
+        load_kernels(self.problem)
 
     def solution(self, budget: Budget) -> Solution:
         return portfolio(self.problem, budget, self.seed)
@@ -58,10 +60,12 @@ class _Separately(Approach):
     def __init__(self, problem: Problem, seed: int) -> None:
         super().__init__(problem, seed)
         self._made: Finder | None = None
-        self.load()  # its solutions need kernels too
+        import certpca.separate.solutions  # noqa: F401 (its kernels load before any clock starts)
 
     def load(self) -> None:
-        import certpca.separate.tree  # noqa: F401
+        from certpca.separate.tree import load_kernels
+
+        load_kernels(self.problem)
 
     def _finder(self, budget: Budget) -> Finder:
         from certpca.separate.settings import SETTINGS

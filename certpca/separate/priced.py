@@ -47,9 +47,11 @@ class PricedCase(Case):
         super().__init__(judge, node, best, settings)
         self.prices = cast(Priced, judge.problem).prices
 
-    def tighten(self, step: Bounding) -> Evaluation:
+    def tighten(self, step: Bounding, grace: float = 0) -> Evaluation:
         priced = cast(type[Bounding], PRICED_STEPS[step.name])
-        return super().tighten(priced(**{item.name: getattr(step, item.name) for item in fields(step)}))
+        return super().tighten(
+            priced(**{item.name: getattr(step, item.name) for item in fields(step)}), grace
+        )
 
     def branch(self, feature: int) -> tuple[Node, ...]:
         self.links.append(PricedBranch(feature, np.empty(0, np.intp)).link(self.judge, self.node))
@@ -107,6 +109,7 @@ class PricedSearch:
         self.ledger, self._settings, self._priority = ledger, settings, priority
         self._exhausted = sizes.exhausted
         self._threaded = ledger.judge.root.size >= sizes.threaded
+        ledger.take_origins()  # so that it keeps no more of them
         self._frontier = Frontier(settings.branching.memory)
         self._frontier.push(Waiting(ledger.open[0]))
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import heapq
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import cast
 
+from certpca import search
 from certpca.budget import Budget
 from certpca.core.separate.node import Assignment
 from certpca.core.separate.problem import TOLERANCE, Separate
@@ -17,6 +18,7 @@ from certpca.findings import Bound
 from certpca.ledger import Ledger
 from certpca.primal import portfolio
 from certpca.primal.solution import Solution
+from certpca.search.kernels.descent import descend
 from certpca.separate.attempt import Attempt, Prover
 from certpca.separate.pricing import Estimate
 from certpca.separate.scout import Scout
@@ -31,6 +33,14 @@ class _Open:
     attempt: Attempt | None = None
     tries: int = 0  # estimates that were given up at this node
     proved: bool = False  # whether a proof has come as near to this estimate as it is worth
+
+
+def load_kernels(problem: Separate) -> None:
+    """Those that the searches of the inner problems load on demand."""
+    if len(problem.allowed) > SETTINGS.priced.screening.enough:
+        descend.load()
+    search.load_kernels(problem.shared)
+    search.load_kernels(replace(problem.shared, k=max(problem.nonzeros), r=1, include=()))
 
 
 class SeparateSearch:
@@ -54,6 +64,7 @@ class SeparateSearch:
         self._settings = settings = LIGHT if entries <= SETTINGS.sizes.light else SETTINGS
         self.ledger, self._finder_for = ledger, finder_for
         self._prover, self._room = Prover(ledger, settings, kept, pca), share * settings.branching.memory
+        ledger.take_origins()  # so that it keeps no more of them
         self._unseen = sorted(cast(list[Assignment], ledger.open), key=lambda node: node.bound)
         self._heap: list[tuple[float, float, int, _Open]] = []
         self._ages, self._splits, self._fresh = count(), 0, True

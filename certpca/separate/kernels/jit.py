@@ -19,5 +19,5 @@ _SOURCES = sorted(file.read_bytes() for file in files(__package__).iterdir() if 
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    function.__qualname__ += f"_{hashlib.sha256(b''.join(_SOURCES)).hexdigest()[:12]}"
+    function.__name__ += f"_{hashlib.sha256(b''.join(_SOURCES)).hexdigest()[:12]}"
     return jit.kernel(function)
