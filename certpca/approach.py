@@ -75,7 +75,11 @@ class _Separately(Approach):
         return self._made
 
     def solution(self, budget: Budget) -> Solution:
-        (finder := self._finder(budget)).search(budget)
+        from certpca.separate.settings import SETTINGS
+
+        (finder := self._finder(budget)).search(
+            budget.part(SETTINGS.solutions.first_share * budget.remaining)
+        )
         return finder.solution
 
     def near(self, support: Indices, loadings: Floats | None, budget: Budget) -> Solution:

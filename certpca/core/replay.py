@@ -104,6 +104,11 @@ def claimed_problem(instance: Instance, claim: dict[str, Any], **expected: Any) 
         if (claim["k"], claim["r"]) != (len(claim["support"]), problem.r):
             raise Rejected("Its k and r are not the size of its support and the number of its counts.")
     own = stated(problem)
+    for key, other in ("k", "nonzeros"), ("nonzeros", "k"):
+        if expected.get(key) is not None and own[key] is None:
+            raise Rejected(
+                f"The certificate is for another problem: {other} = {_short(own[other])}, and no {key}."
+            )
     differences = [
         f"{key} = {_short(own[key])}, not {_short(wanted)}"
         for key, wanted in expected.items()
@@ -127,8 +132,6 @@ def expecting(k: int | None, r: int | None, nonzeros: Counts | None) -> dict[str
 
 
 def _short(item: Any) -> str:
-    if item is None:
-        return "unset"
     return f"{list(item[:10])}{' and more' * (len(item) > 10)}" if isinstance(item, tuple) else str(item)
 
 

@@ -15,14 +15,14 @@ from certpca.separate.settings import Branching
 
 
 def splits(
-    judge: Judge, ground: Ground, node: Assignment, estimate: Estimate, room: float, settings: Branching
+    judge: Judge, ground: Ground, node: Assignment, estimate: Estimate, slack: float, settings: Branching
 ) -> Iterator[Assign]:
-    """The most promising first. `room` is how far the estimate lies above the best value."""
+    """The most promising first. `slack` is the gap that is asked for, in the units of A."""
     merits, kinds = _merits(ground, node, estimate, settings), list(node.kinds)
     while merits.max() >= 0:
         kind, place = divmod(int(merits.argmax()), merits.shape[1])
         feature = int(ground.features[place])
-        twins = _twins(judge, node, feature, settings.twin_loss * room / judge.problem.k, settings.twins)
+        twins = _twins(judge, node, feature, settings.twin_loss * slack / judge.problem.k, settings.twins)
         merits[kind, np.isin(ground.features[: merits.shape[1]], [feature, *twins])] = -1
         yield Assign(node.slots.index(kinds[kind]), feature, twins)
 

@@ -124,7 +124,8 @@ class Pricer:
         return np.arange(self._ground.width) < self._rules.counts[vectors.components, None]
 
     def _prices(self, X: Floats) -> Floats:
-        return np.square(X[:, :-1]).sum(axis=1) * (1 + np.sin(self._settings.turn * X[:, -1])) / 2
+        shares = self._settings.priced * (1 + np.sin(self._settings.turn * X[:, -1])) / 2
+        return np.square(X[:, :-1]).sum(axis=1) * shares
 
     def _variances(self, vectors: Vectors) -> Floats:
         values = np.empty(len(vectors.components))
@@ -162,7 +163,7 @@ class Pricer:
         terms = local, self._variances(vectors), self._copies, self._rules.counts
         reach = 1 + abs(centre.bound)
         descend(
-            Model(*terms, settings.turn, temperature, anchor, stiffness, reach),
+            Model(*terms, settings.priced, settings.turn, temperature, anchor, stiffness, reach),
             moved,
             weights,
             settings.steps,

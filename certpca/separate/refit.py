@@ -18,14 +18,13 @@ def refit(A: Floats, V: Floats, settings: Solutions) -> Floats | None:
     last = settings.last_weight * max(
         float((np.linalg.norm(A @ V, axis=0) / np.linalg.norm(V, axis=0)).max()), 1.0
     )
+    sweeps = settings.within_patience(rules.counts.tolist(), settings.polish)
     best, most = None, -np.inf
     for turn, first in enumerate(last * np.geomspace(1, settings.weights[0], settings.refits)):
         loadings = np.ascontiguousarray(own * (rng.normal(1, 1, own.shape) if turn % 2 else 1))
         loadings /= np.linalg.norm(loadings, axis=1, keepdims=True)
         vectors = Vectors(supports, loadings, np.arange(r))
-        if (
-            value := settle(A, rules, vectors, np.zeros((r, r)), Penalty(first, last, settings.polish, 0))
-        ) > most:
+        if (value := settle(A, rules, vectors, np.zeros((r, r)), Penalty(first, last, sweeps, 0))) > most:
             best, most = np.zeros((r, len(A))), value
             np.put_along_axis(best, supports, loadings, axis=1)
     return None if best is None else best.T

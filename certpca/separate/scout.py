@@ -71,7 +71,7 @@ class Scout:
         """The best of a few ways to split the node, by a short trial of each. None if all is decided."""
         ledger, settings, hope = self._ledger, self._settings.branching, self.hope(node, estimate)
         room = max(hope - ledger.best.value, ledger.best.slack, 1e-300)
-        steps = branching.splits(ledger.judge, self.ground, node, estimate, room, settings)
+        steps = branching.splits(ledger.judge, self.ground, node, estimate, ledger.best.slack, settings)
         best, most = None, -np.inf
         for _, step in zip(range(candidates), steps, strict=False):
             link = step.link(ledger.judge, node)

@@ -3,6 +3,7 @@
 "Room" is how far a bound still has to fall.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from certpca.search import settings as search
@@ -30,12 +31,19 @@ class Solutions:
     polish: int = 300  # sweeps for a solution that is near the best
     refits: int = 6  # starts on supports that are given
     near: float = 1e-3  # share of the best value
+    patience: float = 5e8  # operations between looks at the clock, which large counts meet with fewer sweeps
+    first_share: float = 0.3  # of the time, that the first search may take
+
+    def within_patience(self, counts: Sequence[int], sweeps: int) -> int:
+        work = sum(int(count) ** 2 for count in counts) * (len(counts) + 40)
+        return max(3, min(sweeps, int(self.patience / work)))
 
 
 @dataclass(frozen=True)
 class Pricing:
     rank: int = 4  # columns of L, beside two for each component
     max_rank: int = 24
+    priced: float = 1.0  # the largest share of |L_i|^2 that a price may be
     turn: float = 6.0  # radians for a unit of the variable that sets a price
     root_rounds: int = 80  # of a descent and a search for new vectors
     rounds: int = 14
@@ -67,6 +75,7 @@ class Proving:
     first_slice: float = 1.0  # seconds for an attempt; they double each time that it goes on
     plain_share: float = 0.15  # of the time left, for the bound with L = 0 where not all features are held
     shared_share: float = 0.4  # of the time left, for the shared problem where it promises more
+    near_pca: float = 0.002  # ordinary PCA's value within this share of the cutoff has it tried first
     side_seconds: float = 30.0  # for either, at most
     blur: float = 4.0  # no gap is sought below this many times what the tolerance adds to a bound
 
@@ -78,7 +87,7 @@ class Branching:
     trial_rounds: int = 3  # for each of their children
     least_gain: float = 0.01  # of the room, added to each child's gain before the two are multiplied
     twins: int = 1000  # compared at one split, at most
-    twin_loss: float = 0.25  # share of the room that k exchanges of twins may cost
+    twin_loss: float = 0.25  # share of the gap that is asked for, which k exchanges of twins may cost
     open_size: int = 45_000_000  # features of the open nodes, a little below what the core accepts
     first_effort: float = 2.5  # of the search for solutions, before the first bound
     effort: float = 1.0  # of later ones
@@ -128,3 +137,5 @@ class Settings:
 SETTINGS = Settings()
 # Where proofs cost next to nothing, more nodes do more than better ones.
 LIGHT = Settings(pricing=Pricing(rounds=4, pool=60, active=12, climbers=2), branching=Branching(candidates=1))
+# Flat variances past the priced working set need the passes of the ordinary search, which has no prices.
+WIDE = Settings(pricing=Pricing(priced=0.0), proving=Proving(first_slice=6.0, loose=0.4, loosest=0.4))

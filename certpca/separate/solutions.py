@@ -24,6 +24,8 @@ class Finder:
     def __init__(self, problem: Separate, settings: Solutions, seed: int, budget: Budget) -> None:
         self.problem, self.ground, self._settings = problem, Ground(problem, settings, budget), settings
         self.rng, self._each = np.random.default_rng(seed), np.arange(problem.r)
+        self._sweeps = settings.within_patience(problem.nonzeros, settings.sweeps)
+        self._polish = settings.within_patience(problem.nonzeros, settings.polish)
         self._slots = tuple(map(Slot, problem.nonzeros))
         self.seeds, self._seed_values = self._grown(budget)
         self._leading = leading_factor(self.ground.A, problem.r + 2)
@@ -74,10 +76,10 @@ class Finder:
         vectors, last = self.ground.truncated(dense, self._each, rules), scale * settings.last_weight
         first = scale * float(np.exp(self.rng.uniform(*np.log(settings.weights))))
         if as_they_are:
-            self._settle(rules, vectors, Penalty(last / 3, last, settings.sweeps, 0), budget)
+            self._settle(rules, vectors, Penalty(last / 3, last, self._sweeps, 0), budget)
         elif self.rng.random() < settings.hard:
             first = scale * settings.hard_weight
-        self._settle(rules, vectors, Penalty(first, max(first, last), settings.sweeps, exchanges), budget)
+        self._settle(rules, vectors, Penalty(first, max(first, last), self._sweeps, exchanges), budget)
         return self._value > before + 1e-9 * scale
 
     def _settle(self, rules: Rules, start: Vectors, penalty: Penalty, budget: Budget) -> None:
@@ -90,7 +92,7 @@ class Finder:
         if value >= self._value - settings.near * abs(self._value) and not known and not budget.expired:
             vectors, polish = (
                 chosen(vectors, self._each),
-                Penalty(last / 3, last, settings.polish, min(penalty.exchanges, 1)),
+                Penalty(last / 3, last, self._polish, min(penalty.exchanges, 1)),
             )
             self._consider(vectors, settle(A, rules, vectors, multipliers, polish))
 

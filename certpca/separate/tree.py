@@ -18,11 +18,12 @@ from certpca.findings import Bound
 from certpca.ledger import Ledger
 from certpca.primal import portfolio
 from certpca.primal.solution import Solution
+from certpca.search.case import is_flat
 from certpca.search.kernels.descent import descend
 from certpca.separate.attempt import Attempt, Prover
 from certpca.separate.pricing import Estimate
 from certpca.separate.scout import Scout
-from certpca.separate.settings import LIGHT, SETTINGS
+from certpca.separate.settings import LIGHT, SETTINGS, WIDE, Settings
 from certpca.separate.solutions import Finder
 
 
@@ -43,6 +44,13 @@ def load_kernels(problem: Separate) -> None:
     search.load_kernels(replace(problem.shared, k=max(problem.nonzeros), r=1, include=()))
 
 
+def _settings_for(problem: Separate) -> Settings:
+    size, priced = len(problem.allowed), SETTINGS.priced
+    if max(k**2 * math.comb(size, k) for k in set(problem.nonzeros)) <= SETTINGS.sizes.light:
+        return LIGHT
+    return WIDE if size > priced.screening.widest and is_flat(problem, priced.flatness) else SETTINGS
+
+
 class SeparateSearch:
     """The search of a ledger's open nodes, highest proved bound first. `kept` says that they are recorded.
 
@@ -59,9 +67,7 @@ class SeparateSearch:
         kept: bool,
         share: float = 1,
     ) -> None:
-        problem = cast(Separate, ledger.problem)
-        entries = max(size**2 * math.comb(len(problem.allowed), size) for size in set(problem.nonzeros))
-        self._settings = settings = LIGHT if entries <= SETTINGS.sizes.light else SETTINGS
+        self._settings = settings = _settings_for(cast(Separate, ledger.problem))
         self.ledger, self._finder_for = ledger, finder_for
         self._prover, self._room = Prover(ledger, settings, kept, pca), share * settings.branching.memory
         ledger.take_origins()  # so that it keeps no more of them
@@ -146,7 +152,13 @@ class SeparateSearch:
         """A node with no parent to take an estimate from. A root gets the bounds that need no tuning."""
         scout, pricing, proving = self._scout, self._settings.pricing, self._settings.proving
         item, is_root = _Open(node, scout.first(node, 0.0)), self.ledger.node_count == 1
-        if is_root and scout.ground.size < len(self.ledger.problem.allowed) and self._hope(item) < node.bound:
+        if (pca := self._prover.pca) is not None and pca - self._cutoff <= proving.near_pca * abs(pca):
+            self._share(item, node.bound, budget.part(proving.first_slice))
+        if (
+            is_root
+            and scout.ground.size < len(self.ledger.problem.allowed)
+            and self._hope(item) < item.node.bound
+        ):
             share = budget.part(min(proving.plain_share * budget.remaining, proving.side_seconds))
             attempt = self._attempt(item, math.inf)
             self._advance(item, attempt, share)

@@ -20,6 +20,7 @@ class Model(NamedTuple):
     variances: Vector64  # u'Au
     copies: Vector64  # how many interchangeable components each one stands for
     counts: Integers
+    priced: float  # the largest share of |L_i|^2 that a price may be
     turn: float  # radians for a unit of the last column
     temperature: float
     # With s = |X - anchor|^2, stiffness s + s^2 / reach keeps X where the pool describes the true bound.
@@ -30,12 +31,15 @@ class Model(NamedTuple):
 
 @inner
 def _evaluate(model: Model, X: Matrix64, slope: Matrix64, weights: Vector64) -> float:
-    """Row i of X is L_i and then an angle, which makes (1 + its sine) / 2 of |L_i|^2 the price of i."""
+    """Row i of X is L_i and then an angle, whose sine sets the price of i between 0 and its largest."""
     (S, V, components), temperature, rank = model.vectors, model.temperature, X.shape[1] - 1
     total = moved = 0.0
     squares, shares, uses = np.empty(len(X)), np.empty(len(X)), np.zeros(len(X))
     for i in range(len(X)):
-        squares[i], shares[i] = dot(X[i, :rank], X[i, :rank]), (1 + np.sin(model.turn * X[i, rank])) / 2
+        squares[i], shares[i] = (
+            dot(X[i, :rank], X[i, :rank]),
+            model.priced * (1 + np.sin(model.turn * X[i, rank])) / 2,
+        )
         total += squares[i] * (1 - shares[i])
         for c in range(rank + 1):
             slope[i, c] = X[i, c] - model.anchor[i, c]
@@ -73,7 +77,9 @@ def _evaluate(model: Model, X: Matrix64, slope: Matrix64, weights: Vector64) -> 
     for i in range(len(X)):
         for c in range(rank):
             slope[i, c] += 2 * X[i, c] * (1 + shares[i] * (uses[i] - 1))
-        slope[i, rank] += squares[i] * (uses[i] - 1) * model.turn * np.cos(model.turn * X[i, rank]) / 2
+        slope[i, rank] += (
+            squares[i] * (uses[i] - 1) * model.priced * model.turn * np.cos(model.turn * X[i, rank]) / 2
+        )
     return total
 
 
