@@ -64,6 +64,7 @@ class Pricing:
 @dataclass(frozen=True)
 class Proving:
     worth: float = 0.2  # share of the room that a proof must take off; else the node is split first
+    stale: int = 3  # splits without a proof, past which that share falls in proportion
     loose: float = 0.25  # share of that gain which is left to the inner proofs as their gap
     loosest: float = 0.15  # but no more than this share of the estimate's own gap
     behind: float = 0.5  # or this share of how far it lies below the highest estimate
@@ -136,6 +137,10 @@ class Settings:
 
 SETTINGS = Settings()
 # Where proofs cost next to nothing, more nodes do more than better ones.
-LIGHT = Settings(pricing=Pricing(rounds=4, pool=60, active=12, climbers=2), branching=Branching(candidates=1))
+LIGHT = Settings(
+    pricing=Pricing(rounds=4, pool=60, active=12, climbers=2),
+    proving=Proving(worth=0.03),
+    branching=Branching(candidates=1),
+)
 # Flat variances past the priced working set need the passes of the ordinary search, which has no prices.
 WIDE = Settings(pricing=Pricing(priced=0.0), proving=Proving(first_slice=6.0, loose=0.4, loosest=0.4))

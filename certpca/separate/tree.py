@@ -31,6 +31,7 @@ from certpca.separate.solutions import Finder
 class _Open:
     node: Assignment
     estimate: Estimate
+    unproved: int = 0  # splits since its bound was proved
     attempt: Attempt | None = None
     tries: int = 0  # estimates that were given up at this node
     proved: bool = False  # whether a proof has come as near to this estimate as it is worth
@@ -120,7 +121,8 @@ class SeparateSearch:
         ledger, node, settings, cutoff = self.ledger, item.node, self._settings, self._cutoff
         if node.bound > cutoff:
             gain = node.bound - max(self._hope(item), cutoff)
-            if gain >= settings.proving.worth * (node.bound - cutoff) and not item.proved:
+            worth = settings.proving.worth / max(1, item.unproved / settings.proving.stale)
+            if gain >= worth * (node.bound - cutoff) and not item.proved:
                 self._prove(item, budget)
                 return [item]
             if (children := self._split(item, budget)) is not None:
@@ -146,7 +148,8 @@ class SeparateSearch:
         self._splits += 1
         if self._splits.bit_count() == 1 and self._splits >= settings.first_look:
             self._scout.look(budget, settings.effort)
-        return list(map(_Open, cast(list[Assignment], split.link.children), split.estimates))
+        children = zip(cast(list[Assignment], split.link.children), split.estimates, strict=True)
+        return [_Open(child, estimate, item.unproved + 1) for child, estimate in children]
 
     def _opened(self, node: Assignment, budget: Budget) -> _Open:
         """A node with no parent to take an estimate from. A root gets the bounds that need no tuning."""
@@ -207,7 +210,7 @@ class SeparateSearch:
         attempt.advance(budget)
         if link := attempt.link(self.ledger, item.node):
             self.ledger.apply(link)
-            item.node = cast(Assignment, link.children[0])
+            item.node, item.unproved = cast(Assignment, link.children[0]), 0
 
     def _prove(self, item: _Open, budget: Budget) -> None:
         """Give the node's attempt its next slice of time, and learn from the supports that it finds."""
