@@ -26,7 +26,7 @@ given <- commandArgs(TRUE)
 d <- as.integer(given[2]); r <- as.integer(given[3])
 A <- matrix(readBin(given[1], "double", d * d), d)
 library(msPCA); set.seed(0); started <- Sys.time()
-V <- mspca(A, r, rep(as.integer(given[4]), r), verbose = FALSE)$x_best
+V <- mspca(A, r, rep(as.integer(given[4]), r), verbose = FALSE, checkPSD = FALSE)$x_best
 cat(format(sum(V * (A %*% V)), digits = 15), as.numeric(Sys.time() - started, units = "secs"))
 """
 

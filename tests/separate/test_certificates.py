@@ -14,6 +14,7 @@ from certpca.core.separate.priced import PRICED_STEPS, Exhaustion
 from certpca.core.steps import Branch, Spectral
 from certpca.core.stored import read_records, read_steps
 from certpca.exact import keeping_input, verify_exactly
+from certpca.separate.settings import SETTINGS, WIDE
 from tests.certificate.forging import archive, members
 from tests.families import draw
 from tests.oracles import support_values
@@ -123,7 +124,7 @@ def test_the_shared_problem_bounds_counts_that_fill_the_matrix(check):
 def test_an_exhaustion_proves_the_best_support_and_no_less(solved, check):
     instance, _, claim, _ = solved
     A, rng = np.corrcoef(instance.given.T), np.random.default_rng(0)
-    L, prices = rng.normal(size=(7, 2)) / 2, rng.random(7)
+    L, prices = rng.normal(size=(7, 2)) / 4, rng.random(7) / 8
     supports, values = support_values(A - L @ L.T, 3, 1)
     best = (values + prices[supports].sum(axis=1)).max()
     bound = (np.square(L).sum(axis=1) - prices).clip(0).sum() + 2 * best
@@ -137,3 +138,18 @@ def test_an_exhaustion_proves_the_best_support_and_no_less(solved, check):
             unit=1.0, rows=np.arange(7), L=L, prices=prices, proofs=record, lengths=np.array([len(record)])
         )
         assert check(instance, forged(claim | {"upper_bound": bound + claimed}, [(0, step)])).valid == valid
+
+
+@pytest.mark.parametrize("settings", [SETTINGS, WIDE], ids=["with prices", "without"])
+def test_both_checkers_accept_a_proof_that_screens_and_branches(settings, monkeypatch):
+    monkeypatch.setattr("certpca.separate.tree._settings_for", lambda problem: settings)
+    with keeping_input():
+        instance, _ = draw("standardized", 60, np.random.default_rng(1))
+    result = certpca.solve(instance, nonzeros=[4, 3], gap=2e-3, time_limit=None, certificate=True)
+    steps = [
+        step for _, step in read_steps(result.certificate, 2, SEPARATE_STEPS) if isinstance(step, Deflate)
+    ]
+    assert any(step.prices.any() for step in steps) == (settings is SETTINGS)
+    assert any(step.L.size for step in steps)
+    for check in certpca.verify, verify_exactly:
+        assert check(instance, result.certificate).upper_bound == result.upper_bound
