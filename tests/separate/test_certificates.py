@@ -144,7 +144,7 @@ def test_an_exhaustion_proves_the_best_support_and_no_less(solved, check):
 def test_both_checkers_accept_a_proof_that_screens_and_branches(settings, monkeypatch):
     monkeypatch.setattr("certpca.separate.tree._settings_for", lambda problem: settings)
     with keeping_input():
-        instance, _ = draw("standardized", 60, np.random.default_rng(1))
+        instance, _ = draw("data", 60, np.random.default_rng(1))
     result = certpca.solve(instance, nonzeros=[4, 3], gap=2e-3, time_limit=None, certificate=True)
     steps = [
         step for _, step in read_steps(result.certificate, 2, SEPARATE_STEPS) if isinstance(step, Deflate)
