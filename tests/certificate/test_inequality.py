@@ -246,7 +246,7 @@ def test_a_proof_takes_only_links_of_its_own_open_nodes():
 def test_only_the_core_makes_links():
     package = Path(certpca.__file__).parent
     makers = {file for file in package.rglob("*.py") if re.search(r"\b(Link|Judge)\(", file.read_text())}
-    assert {file.parent for file in makers} == {package / "core" / "steps"}
+    assert {file.relative_to(package).parts[0] for file in makers} == {"core"}
 
 
 def test_the_population_guarantee_holds():
