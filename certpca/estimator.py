@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, Self, cast
 
@@ -106,7 +107,7 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose the features and the components. `y` is ignored."""
-        labels = _labels_of(X)
+        X, labels = _array_of(X), _labels_of(X)
         X = _unchanged(
             X, validate_data(self, X, accept_sparse=_FORMATS, dtype=np.float64, ensure_min_samples=2)
         )
@@ -150,7 +151,7 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     def transform(self, X: Any) -> Floats:
         """The scores of each row, in the precision of X. Only the chosen columns are ever made dense."""
         check_is_fitted(self)
-        labels = _labels_of(X)
+        X, labels = _array_of(X), _labels_of(X)
         X = _unchanged(X, validate_data(self, X, accept_sparse=_FORMATS, dtype=_PRECISIONS, reset=False))
         if labels and self.column_labels_ and labels != self.column_labels_:
             raise InputError("The columns of X must have the labels that they had in fit, in the same order.")
@@ -214,9 +215,18 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         return tags
 
 
+def _array_of(X: Any) -> Any:
+    """An AnnData's X. NumPy would index it, or any other container that is no array, without end."""
+    if hasattr(X, "obs_names"):
+        return X.X
+    if hasattr(X, "__getitem__") and not (hasattr(X, "__array__") or issparse(X) or isinstance(X, Sequence)):
+        raise InputError(f"Expected an array, a frame or an AnnData, not {type(X).__name__}.")
+    return X
+
+
 def _labels_of(X: Any) -> tuple[str, ...] | None:
     """A frame's column labels, unless they only count from 0. scikit-learn keeps none that are numbers."""
-    labels = list(getattr(X, "columns", ()))
+    labels = list(getattr(X, "columns", getattr(X, "var_names", ())))
     return None if labels == list(range(len(labels))) else tuple(map(str, labels))
 
 

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 MAX_SIZES = 500  # each holds a search
 _FRESH = 2.0  # the portfolio starts afresh when k has grown by this factor
-_FIRST_SLICE = 0.5  # seconds; a k's slices double, so that work cut short is soon done whole
+_FIRST_SLICE = 2.0  # seconds; a k's slices double, so that work cut short is soon done whole
 
 
 def path(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
@@ -99,6 +100,10 @@ def solve(
             earlier_bound = earlier.hand_to(ledger)
         budget = limits.budget()
         stack.enter_context(catching_stops(budget))
+        pool = stack.enter_context(ThreadPoolExecutor(1))
+        pca = pool.submit(pca_value, problem, budget)  # beside the solution method, if there is a core for it
+        if budget.threads == 1:
+            pca.result()
         named = None
         if primal != "portfolio":
             named = methods.run_method(primal, problem, budget, seed, primal_options)
@@ -112,13 +117,12 @@ def solve(
             ledger.offer(approach.near(hint, None, budget))
         if audited and nonzeros is not None:
             ledger.offer(approach.near(audited.support, audited.loadings, budget))
-        pca = pca_value(problem, budget)
-        found = method(ledger, budget, pca)
+        found = method(ledger, budget, pca.result())
         if earlier and earlier_bound < ledger.upper_bound:  # a tighter gap reopened more than it has closed
             ledger, writer = opened(ledger.best.solution)
             earlier.hand_to(ledger, whole=True)
             found = replace(found, upper_bound=ledger.upper_bound, nodes=ledger.node_count)
-        result = conclude(ledger, budget, named or ledger.best.solution, found, pca)
+        result = conclude(ledger, budget, named or ledger.best.solution, found, pca.result())
         result = replace(result, primal=primal, bound=bound)
         try:
             result = certified(result, problem, writer, target, audited) if certificate else result

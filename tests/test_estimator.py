@@ -69,6 +69,14 @@ def test_brackets_the_optimum_with_a_certificate(X, standardize):
     assert_allclose(model.transform(model.inverse_transform(scores)), scores, atol=1e-10)
 
 
+def test_anndata_is_read_as_its_array():
+    data = pytest.importorskip("anndata").AnnData(np.random.default_rng(0).normal(size=(9, 3)) * [1, 9, 1])
+    data.var_names = ["a", "b", "c"]
+    model = CertifiedSparsePCA(1, 1).fit(data)
+    assert list(model.selected_features_) == ["b"]
+    assert model.transform(data).shape == (9, 1)
+
+
 def test_with_every_feature_it_is_pca(X):
     ours, theirs = CertifiedSparsePCA(3, 8).fit(X), PCA(3).fit(X)
     assert_allclose(ours.components_, theirs.components_, atol=1e-9)

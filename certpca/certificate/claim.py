@@ -49,6 +49,9 @@ def claim_of(
 def reading_of(certificate: Certificate) -> dict[str, Any]:
     """The keywords of `load` that the certificate was made with, or none if it cannot be read."""
     try:
-        return asdict(Reading(**read_claim(certificate)["reading"]))
+        reading = Reading(**read_claim(certificate)["reading"])
     except MALFORMED:
         return {}
+    # Lists are stored written out, so one that names a file is forged, and must not be opened.
+    forged = any(item.startswith("@") for item in reading.listed("drop") + reading.listed("columns"))
+    return {} if forged else asdict(reading)

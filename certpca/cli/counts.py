@@ -5,7 +5,7 @@ import re
 import click
 
 
-def _counts(ctx: click.Context, parameter: click.Parameter, text: str | None) -> tuple[int, ...] | None:
+def parsed(ctx: click.Context, parameter: click.Parameter, text: str | None) -> tuple[int, ...] | None:
     if text is None:
         return None
     if not re.fullmatch(r"\s*\d{1,9}\s*(,\s*\d{1,9}\s*)*", text):
@@ -16,7 +16,7 @@ def _counts(ctx: click.Context, parameter: click.Parameter, text: str | None) ->
 nonzeros = click.option(
     "--nonzeros",
     metavar="N,..",
-    callback=_counts,
+    callback=parsed,
     help="In place of --k: how many features each component has of its own. --r repeats one count.",
 )
 

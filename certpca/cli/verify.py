@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from certpca.cli import counts
 from certpca.cli import options as shared
 from certpca.cli.exits import FAILED
 from certpca.cli.job import given, load_as_certified, print_json
@@ -35,11 +36,21 @@ def _fits_as_table(file: str, certificate: str, flags: dict[str, Any]) -> bool:
 @click.argument("certificate")
 @click.option("--k", type=int, help="Reject a certificate for another number of features.")
 @click.option("--r", type=int, help="Reject a certificate for another number of components.")
+@click.option(
+    "--nonzeros", metavar="N,..", callback=counts.parsed, help="Reject a certificate for other counts."
+)
 @click.option("--exact", is_flag=True, help="Check in ball arithmetic, with a second, slower checker.")
 @shared.reading
 @shared.as_json
 def verify(
-    file: str, certificate: str, k: int | None, r: int | None, exact: bool, as_json: bool, **flags: Any
+    file: str,
+    certificate: str,
+    k: int | None,
+    r: int | None,
+    nonzeros: tuple[int, ...] | None,
+    exact: bool,
+    as_json: bool,
+    **flags: Any,
 ) -> None:
     """Check CERTIFICATE against FILE, and say what it proves. Exits with 1 if it is rejected.
 
@@ -64,9 +75,9 @@ def verify(
         from certpca.exact import verify_exactly
 
         with progress_bar("steps") as progress:
-            verdict = verify_exactly(instance, certificate, k=k, r=r, progress=progress)
+            verdict = verify_exactly(instance, certificate, k=k, r=r, nonzeros=nonzeros, progress=progress)
     else:
-        verdict = verify(instance, certificate, k, r)
+        verdict = verify(instance, certificate, k, r, nonzeros=nonzeros)
     if "another input" in (verdict.reason or "") and _fits_as_table(file, certificate, flags):
         verdict = replace(verdict, reason=f"{verdict.reason} {_AS_TABLE}")
     if as_json:

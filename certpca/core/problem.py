@@ -78,4 +78,4 @@ class Problem:
 def feature_indices(instance: Instance, features: Features) -> tuple[int, ...]:
     """The sorted, distinct indices of features given by name or index."""
     listed = features if isinstance(features, Iterable) and not isinstance(features, str) else [features]
-    return tuple(sorted({instance.index_of(feature) for feature in listed}))
+    return tuple(sorted({index for feature in listed for index in instance.indices_of(feature)}))

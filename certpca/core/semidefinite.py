@@ -16,7 +16,7 @@ MAX_SHIFTS = 16  # values of sigma proved in one proof, since each takes a facto
 
 
 def can_factor(problem: Problem, order: int) -> bool:
-    return order <= MAX_DATA_ORDER or not isinstance(problem.instance.matrix, Covariance)
+    return order <= MAX_DATA_ORDER or problem.instance.matrix.is_held
 
 
 def factorises(block: Callable[[slice, slice], Floats], order: int, shift: float, budget: Budget) -> bool:

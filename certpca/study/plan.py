@@ -9,10 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from certpca.atomic import PathLike
+from certpca.core.problem import feature_indices
 from certpca.core.separate.problem import Separate, counts_of
 from certpca.errors import InputError
 from certpca.instance import Problem
 from certpca.io import load
+from certpca.io.identity import identifying, written_out
+from certpca.io.names import unfolded
 from certpca.options import Reading, names_of
 from certpca.study.labels import counted
 from certpca.study.methods import check_names, count_methods, methods_of, primal_fault
@@ -104,8 +107,14 @@ class _Planner:
 
     def _cases(self, grid: Crossing, item: InstanceSpec, name: str) -> Iterator[Posed]:
         reading = item.model_dump(include=set(names_of(Reading)), exclude_defaults=True)
-        instance, sha256 = self._load(self._locate(item.path), reading)
-        include, exclude = (sorted(set(map(instance.index_of, f))) for f in (item.include, item.exclude))
+        path, reading = self._locate(item.path), written_out(reading, self._folder)
+        instance, sha256 = self._load(path, reading)
+        reading = identifying(path, reading, instance)
+        lists = (
+            [name for f in given for name in (unfolded([f], self._folder) if isinstance(f, str) else [f])]
+            for given in (item.include, item.exclude)
+        )
+        include, exclude = (list(feature_indices(instance, listed)) for listed in lists)
         shared: dict[str, Any] = dict(sha256=sha256, reading=reading, include=include, exclude=exclude)
         if self._named.setdefault(name, shared) != shared:
             raise InputError(f"A different instance is already called {name!r}. Give this one a `name`.")

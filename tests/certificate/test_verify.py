@@ -41,7 +41,7 @@ def test_a_stored_certificate_opens_whole(stored):
     }
     assert any(step.get("twins") for step, _ in steps)
     assert certpca.verify(instance, pack(claim, steps)).valid
-    assert reading_of(certificate) == asdict(Reading(input="matrix", key="A"))
+    assert reading_of(certificate) == asdict(Reading(input="matrix", key="A", transpose=False))
 
 
 def test_a_certificate_for_another_k_or_r_is_rejected_on_request(stored):
@@ -153,6 +153,12 @@ def test_a_claim_that_is_not_understood_is_rejected():
     instance = Instance.from_matrix(np.eye(2))
     claim, steps = unpack(certpca.solve(instance, 1, certificate=True).certificate)
     assert "cannot check: 'later'" in certpca.verify(instance, pack(claim | {"later": 1}, steps)).reason
+
+
+def test_a_certificate_cannot_have_a_list_file_opened(stored):
+    claim, steps = unpack(certpca.solve(stored[0], 2, certificate=True).certificate)
+    assert reading_of(pack(claim | {"reading": {"drop": ["x"]}}, steps))["drop"] == ("x",)
+    assert reading_of(pack(claim | {"reading": {"drop": ["@list.txt"]}}, steps)) == {}
 
 
 def test_a_missing_certificate_is_bad_input(stored, tmp_path):

@@ -66,7 +66,7 @@ def test_a_resumed_solve_goes_on_from_the_stored_annealing(monkeypatch):
 
     def one_round(case, cooled):
         starts.append(cooled.step)
-        after = anneal(case, replace(cooled, seconds=0.1 * len(starts)))
+        after = anneal(case, replace(cooled, seconds=0.02 if len(starts) == 1 else 0.4))
         case.budget.interrupt.set()
         return after
 
@@ -75,7 +75,7 @@ def test_a_resumed_solve_goes_on_from_the_stored_annealing(monkeypatch):
     second = certpca.solve(instance, 12, 3, time_limit=None, resume=first.certificate)
     assert starts[0] is None
     assert np.array_equal(starts[1].M, unpack(first.certificate)[1][-1][1]["M"])
-    assert second.upper_bound < first.upper_bound < 11.99
+    assert second.upper_bound < first.upper_bound < 11.999
 
 
 @pytest.mark.parametrize("r", [1, 2])

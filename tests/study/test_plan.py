@@ -66,6 +66,14 @@ def test_any_change_to_a_run_changes_its_key(write, tmp_path):
     assert len(set(keys)) == len(keys)
 
 
+def test_columns_are_chosen_by_patterns_and_lists(write, tmp_path):
+    (tmp_path / "t.csv").write_text("a,b1,b2,c,kind\n1,2,3,4,u\n2,-9,1,1,v\n5,1,4,2,u\n0,3,3,9,v\n")
+    (tmp_path / "list.txt").write_text("a\n")
+    keys = 'drop = "@list.txt", na = -9, missing = "mean", labels = "kind", exclude = ["b*"]'
+    (run,) = runs_of(write("k = 1", f'[{{path = "t.csv", {keys}}}]'))
+    assert (run.case.reading["drop"], run.case.exclude) == (["a"], [0, 1])
+
+
 def test_paths_take_variables_and_equal_stems_stay_apart(write, tmp_path, monkeypatch):
     (tmp_path / "more").mkdir()
     np.savez(tmp_path / "more/small.npz", A=np.eye(3))

@@ -24,6 +24,7 @@ class Matrix(ABC):
     magnitude: Floats
     relative_error: float
     standardized: bool = False
+    is_held: bool = True  # whether all d x d entries are in memory
     constant: Indices = np.empty(0, np.intp)  # the features that standardising leaves at zero
 
     @abstractmethod
@@ -51,6 +52,7 @@ class Covariance(Matrix):
     """The matrix of data, which is semidefinite by construction."""
 
     kind = "data"
+    is_held = False
     mean: Floats
     deviation: Floats  # what standardising divided each column by, or 1
     _digests: dict[int, str]

@@ -18,6 +18,7 @@ class Deflated(Matrix):
 
     def __init__(self, A: Matrix, L: Floats) -> None:
         self._A, self._L, self.shape = A, L, (len(L), len(L))
+        self.is_held = A.is_held
         squares, roundings = np.einsum("ij,ij->i", L, L), gamma(L.shape[1] + 4)
         self.diagonal = A.diagonal - squares
         self.magnitude = (A.magnitude + squares) * (1 + 2 * roundings) + TINY * L.any(axis=1)
