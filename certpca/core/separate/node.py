@@ -36,6 +36,14 @@ class Assignment(Node):
         return Assignment(shared.forced, shared.free, from_shared(judge, shared.bound), slots=slots)
 
     @property
+    def size(self) -> int:
+        """What it counts for in the limit on open nodes: its features, or its slots' words if more.
+
+        Every slot may list nearly every feature, and a listed one takes five words.
+        """
+        return max(super().size, sum(25 + 5 * (len(own.forced) + len(own.barred)) for own in self.slots))
+
+    @property
     def kinds(self) -> dict[Slot, int]:
         """Each distinct slot, in order of appearance, and how many components have it."""
         return {slot: self.slots.count(slot) for slot in self.slots}
