@@ -94,4 +94,5 @@ class Ledger:
     @property
     def features_left(self) -> int:
         """In the largest open node."""
-        return max((node.size for node in self._proof.open.values()), default=self.problem.k)
+        sizes = (len(node.forced) + len(node.free) for node in self._proof.open.values())
+        return max(sizes, default=self.problem.k)

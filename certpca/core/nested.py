@@ -52,7 +52,10 @@ class Nested(Step):
         problems, lengths, bounds = self.problems(judge, node), self.lengths.tolist(), []
         if len(lengths) != len(problems) or sum(lengths) != len(self.proofs):
             raise Rejected("A step does not hold one proof for each of its problems.")
-        for problem, (start, end) in zip(problems, pairwise(accumulate(lengths, initial=0)), strict=True):
+        if len(self.proofs) > MAX_STEP // 2:
+            raise Rejected(f"A step's proofs are past the limit of {MAX_STEP // 2:,} bytes.")
+        for start, end in pairwise(accumulate(lengths, initial=0)):
+            problem = problems.pop(0)  # each comes to hold arrays over all the features
             proof = Proof(Judge.of(problem, judge.margin, judge.budget))
             for _ in proof.replay(
                 read_records(io.BytesIO(self.proofs[start:end]), FORMAT, steps_of(problem))

@@ -19,8 +19,11 @@ _ROWS = 1024  # of A, read between looks at the clock
 _PAIRS = 20_000_000  # visited by the descent between looks at the clock
 
 
-def by_descent(case: Case, node: Node) -> tuple[Implicit, Floats]:
-    """Multipliers of low rank for the node, and about their scores."""
+def by_descent(case: Case, node: Node, prices: Floats | None = None) -> tuple[Implicit, Floats]:
+    """Multipliers of low rank for the node, and about their scores with any `prices` of its features added.
+
+    The roots of the prices stand as a frozen column of both L and M. They cancel in R, and add to the scores.
+    """
     problem, settings, features, n = case.problem, case.settings.descent, node.features, node.size
     instance, k, steps = problem.instance, problem.k, settings.steps
     unit = max(case.best.value, float(instance.magnitude[features].max())) / k or 1.0
@@ -30,6 +33,10 @@ def by_descent(case: Case, node: Node) -> tuple[Implicit, Floats]:
         A[top : top + _ROWS] = instance.block(features[top : top + _ROWS], features) / unit
     block = Block(A, len(node.forced), k, problem.r)
     adam, terms, level = _first(block, settings), Terms(*np.empty((4, n))), 1.0
+    rank = adam.x.factors.shape[1] // 2
+    if prices is not None:
+        for column in rank - 1, 2 * rank - 1:
+            adam.x.factors[:, column], adam.rates.factors[:, column] = np.sqrt(prices / unit), 0
     rates = np.append(np.geomspace(*settings.rates, steps - 1), 0)  # so that the last scores are those of x
     schedule = np.array([rates, np.geomspace(*settings.temperatures, steps), np.arange(1, steps + 1)])
     capacity = n * min(n // 2 + 2, 8 * k + 200)
@@ -37,7 +44,8 @@ def by_descent(case: Case, node: Node) -> tuple[Implicit, Floats]:
     for part in np.array_split(schedule, min(steps, 1 + steps * n * n // _PAIRS), axis=1):
         case.budget.check()
         level = descend(block, adam, Schedule(*part), settings.outsider / n, level, pairs, terms)
-    (L, M), tau, w = np.hsplit(adam.x.factors, 2), np.exp(adam.x.log_tau), np.exp(adam.x.log_w)
+    L, M = (factor[:, : rank - (prices is not None)] for factor in np.hsplit(adam.x.factors, 2))
+    tau, w = np.exp(adam.x.log_tau), np.exp(adam.x.log_w)
     return Implicit(float(adam.x.t[0]) * unit, unit, L, M, 0.0, np.zeros_like(w), tau, w), terms.c * unit
 
 

@@ -140,10 +140,16 @@ class Splitting:
         stride = settings.batch if settings.batch * n * n <= _ENTRIES else 1
         for _ in range(settings.batch // stride):
             self._case.budget.check()
-            iterate(self._block, self._state, self._weights, controls, stride, self._fresh)
+            self._iterate(controls, stride)
             self._fresh = False
-        self._t = estimate(self._block, self._state, self._weights, self._t, self._terms)
+        self._t = self._estimate()
         return self._evaluation(self._terms.c)
+
+    def _iterate(self, controls: Controls, steps: int) -> None:
+        iterate(self._block, self._state, self._weights, controls, steps, self._fresh)
+
+    def _estimate(self) -> float:
+        return estimate(self._block, self._state, self._weights, self._t, self._terms)
 
     def _evaluation(self, scores: Floats) -> Evaluation:
         return Evaluation.of(self._case.problem, self.node, scores * self.frame.unit, self._true_t)

@@ -21,10 +21,12 @@ class Pause(NamedTuple):
     feature: int | None = None
 
 
-def tighten(case: Case, pause: Pause, depth: int, hand_over: bool) -> Pause | None:
+def tighten(
+    case: Case, pause: Pause, depth: int, hand_over: bool, kind: type[Splitting] = Splitting
+) -> Pause | None:
     """Returns None if the node is decided. With `hand_over`, and on a slow node, it pauses after one step."""
     settings, bounds = case.settings.tightening, list(pause.bounds or [case.node.bound])
-    splitting = Splitting(case, case.node, pause.start)
+    splitting = kind(case, case.node, pause.start)
     try:
         while True:
             stalled, node = _until_worth_proving(case, splitting, bounds, depth), case.node
@@ -44,7 +46,7 @@ def tighten(case: Case, pause: Pause, depth: int, hand_over: bool) -> Pause | No
             if hand_over or node.size >= settings.slow_size:
                 break
             if len(free) < len(node.free):
-                splitting = Splitting(case, case.node, splitting.start())
+                splitting = kind(case, case.node, splitting.start())
     except Expired:
         pass
     return Pause(splitting.start(), tuple(bounds))

@@ -16,7 +16,7 @@ from certpca.arrays import Floats, Indices, largest
 from certpca.budget import Budget, Expired
 from certpca.core.node import Evaluation, Node
 from certpca.core.separate.priced import PRICED_STEPS, Exhaustion, Priced, PricedBranch, exhaustion_entries
-from certpca.core.steps import Bounding, Implicit, Judge
+from certpca.core.steps import Bounding, Judge
 from certpca.errors import Rejected
 from certpca.ledger import Ledger
 from certpca.primal.incumbent import Incumbent
@@ -25,19 +25,14 @@ from certpca.search import compact, implicit
 from certpca.search.case import Case
 from certpca.search.floors import try_spectral
 from certpca.search.frontier import Frontier
-from certpca.search.kernels.descent import Pairs, Schedule, descend
-from certpca.search.kernels.douglas_rachford import Controls, iterate
-from certpca.search.kernels.estimate import Terms
-from certpca.search.kernels.jit import Block
+from certpca.search.kernels.douglas_rachford import Controls
 from certpca.search.settings import Settings
 from certpca.search.splitting import Splitting, Start
-from certpca.search.tighten import Pause, _until_worth_proving
+from certpca.search.tighten import Pause, tighten
 from certpca.search.work import Waiting
 from certpca.separate.kernels.priced import estimate_priced, iterate_priced
 from certpca.separate.kernels.sparse_vectors import FORCED, Rules, Vectors, climb_each
 from certpca.separate.settings import Sizes
-
-_PAIRS = 5_000_000  # visited between looks at the clock
 
 
 class PricedCase(Case):
@@ -64,28 +59,17 @@ class PricedCase(Case):
 
 
 class PricedSplitting(Splitting):
-    def __init__(self, case: PricedCase, node: Node, start: Start) -> None:
+    def __init__(self, case: Case, node: Node, start: Start) -> None:
         super().__init__(case, node, start)
-        self._prices = case.prices[node.features] / self.frame.unit
+        self._prices = cast(PricedCase, case).prices[node.features] / self.frame.unit
 
-    def advance(self, room: float) -> Evaluation:
-        settings, (A, fixed, k, _) = self._settings, self._block
-        room, n = min(max(room / self.frame.unit, 1e-6), 1.0), len(A)
-        edge = min(settings.edge, min(settings.edge_mass, 0.2 * (k - fixed), 0.2 * (n - k)) / n)
-        floors = (room * floor for floor in settings.floors)
-        controls = Controls(
-            settings.over_relaxation, next(floors), next(floors), room * settings.reward, edge
-        )
-        held = self._block, self._state, self._weights
+    def _iterate(self, controls: Controls, steps: int) -> None:
         if self._fresh:
-            iterate(*held, controls, 1, True)
-            self._fresh = False
-        stride = settings.batch if settings.batch * n * n <= _PAIRS else 1
-        for _ in range(settings.batch // stride):
-            self._case.budget.check()
-            iterate_priced(*held, controls, stride, self._prices)
-        self._t = estimate_priced(*held, self._t, self._terms, self._prices)
-        return self._evaluation(self._terms.c)
+            super()._iterate(controls, 1)
+        iterate_priced(self._block, self._state, self._weights, controls, steps, self._prices)
+
+    def _estimate(self) -> float:
+        return estimate_priced(self._block, self._state, self._weights, self._t, self._terms, self._prices)
 
     def round(self, bound: float) -> None:
         """Climb from the support with the largest z."""
@@ -158,7 +142,8 @@ class PricedSearch:
             if not case.closed:
                 case.close()
         elif isinstance(waiting.start, Pause):
-            return _tightened(case, waiting, waiting.start)
+            if pause := tighten(case, waiting.start, waiting.depth, hand_over=True, kind=PricedSplitting):
+                return replace(waiting, start=pause), pause.feature
         else:
             scores = _screen(case, self._priority) if before > settings.enough else None
             if case.undecided and (scores is None or case.node.size > settings.progress * before):
@@ -182,65 +167,16 @@ def _exhaust(case: PricedCase) -> None:
             return
 
 
-def _tightened(case: PricedCase, waiting: Waiting, pause: Pause) -> tuple[Waiting, int | None]:
-    """Stage 2, up to its next call of the core."""
-    settings, node, bounds = case.settings, case.node, list(pause.bounds or [case.node.bound])
-    splitting = PricedSplitting(case, node, pause.start)
-    try:
-        stalled = _until_worth_proving(case, splitting, bounds, waiting.depth)
-    except Expired:
-        return replace(waiting, start=Pause(splitting.start(), tuple(bounds))), None
-    room = bounds[-1] - case.cutoff
-    case.tighten(
-        splitting.step(
-            settings.compacting.tolerance * room if room > 0 else -settings.compacting.closing * room
-        )
-    )
-    if not case.undecided:
-        return waiting, None
-    free = case.node.free
-    if stalled and len(free) > (1 - settings.tightening.fix_share) * len(node.free):
-        merit = splitting.merit()[np.searchsorted(node.free, free)]
-        return replace(waiting, start=Pause(splitting.start())), int(free[merit.argmax()])
-    return replace(waiting, start=Pause(splitting.start(), tuple(bounds))), None
-
-
 def _screen(case: PricedCase, priority: Floats) -> Floats:
     """Stage 1 on the features of highest priority. Returns the score of each of the problem's features."""
     node, fixed, k = case.node, len(case.node.forced), case.problem.k
     size = min(node.size, max(case.settings.screening.widest, 2 * k))
     inside = np.concatenate([np.arange(fixed), fixed + np.sort(largest(priority[node.free], size - fixed))])
     sample = replace(node, free=node.features[inside[fixed:]])
-    step, scores = _by_descent(case, sample)
+    step, scores = implicit.by_descent(case, sample, case.prices[sample.features])
     level = float(np.sort(scores[fixed:])[fixed - k])
     excess = max(Evaluation.of(case.problem, sample, scores, step.t).bound - case.cutoff, 0)
     step = implicit.extended(case, inside, step, scores, level - excess if level > excess else level / 2)[0]
     tolerance, every = case.settings.compacting.tolerance * min(excess, level / 2), np.zeros(len(priority))
     every[node.features] = case.tighten(compact.rounded(step, tolerance, k, case.settings.compacting)).scores
     return every
-
-
-def _by_descent(case: PricedCase, node: Node) -> tuple[Implicit, Floats]:
-    """Multipliers of low rank, and about their scores.
-
-    The roots of the prices stand as a frozen column of both L and M. They cancel in R, and add to the scores.
-    """
-    settings, features, n, k = case.settings.descent, node.features, node.size, case.problem.k
-    instance, prices = case.problem.instance, case.prices[node.features]
-    unit = max(case.best.value, float(instance.magnitude[features].max())) / k or 1.0
-    block = Block((instance.block(features, features) / unit).astype(np.float32), len(node.forced), k, 1)
-    adam, terms, level = implicit._first(block, settings), Terms(*np.empty((4, n))), 1.0
-    rank = adam.x.factors.shape[1] // 2
-    for column in rank - 1, 2 * rank - 1:
-        adam.x.factors[:, column], adam.rates.factors[:, column] = np.sqrt(prices / unit), 0
-    steps = settings.steps
-    rates = np.append(np.geomspace(*settings.rates, steps - 1), 0)
-    schedule = np.array([rates, np.geomspace(*settings.temperatures, steps), np.arange(1, steps + 1)])
-    capacity = n * min(n // 2 + 2, 8 * k + 200)
-    pairs = Pairs(np.empty(capacity, np.int32), np.empty(capacity, np.int32), np.empty(capacity, np.float32))
-    for part in np.array_split(schedule, min(steps, 1 + steps * n * n // _PAIRS), axis=1):
-        case.budget.check()
-        level = descend(block, adam, Schedule(*part), settings.outsider / n, level, pairs, terms)
-    L, M = (factor[:, :-1] for factor in np.hsplit(adam.x.factors, 2))
-    tau, w = np.exp(adam.x.log_tau), np.exp(adam.x.log_w)
-    return Implicit(float(adam.x.t[0]) * unit, unit, L, M, 0.0, np.zeros_like(w), tau, w), terms.c * unit

@@ -76,7 +76,7 @@ class SeparateSearch:
         self._heap: list[tuple[float, float, int, _Open]] = []
         self._ages, self._splits, self._fresh = count(), 0, True
         self._shared: Solution | None = None
-        self._has_shared = False
+        self._has_shared, self._largest = False, max((node.size for node in self._unseen), default=0)
 
     @property
     def bound(self) -> Bound:
@@ -140,12 +140,13 @@ class SeparateSearch:
     def _split(self, item: _Open, budget: Budget) -> list[_Open] | None:
         """The children, or None if there is nothing to decide or no room for them."""
         settings, node = self._settings.branching, item.node
-        if (len(self._heap) + len(self._unseen) + 3) * (node.size + 100) > settings.open_size:
+        if (len(self._heap) + len(self._unseen) + 3) * (self._largest + 100) > settings.open_size:
             return None
         if (split := self._scout.split(node, item.estimate, settings.candidates, budget)) is None:
             return None
         self.ledger.apply(split.link)
         self._splits += 1
+        self._largest = max([self._largest, *(child.size for child in split.link.children)])
         if self._splits.bit_count() == 1 and self._splits >= settings.first_look:
             self._scout.look(budget, settings.effort)
         children = zip(cast(list[Assignment], split.link.children), split.estimates, strict=True)

@@ -46,7 +46,7 @@ def top_sum(x: Vector32, m: int, level: float) -> tuple[float, float]:
 
 
 @inner
-def _best_t(block: Block, terms: Terms, t: float) -> float:
+def best_t(block: Block, terms: Terms, t: float) -> float:
     """The t with the least bound, from a guess. It writes the scores.
 
     The bound is convex in t, with slope r - (the sum of d phi / d u over the chosen features).
@@ -106,4 +106,4 @@ def estimate(block: Block, state: State, weights: Weights, t: float, terms: Term
         levels[i], terms.b2[i] = max(level, 1e-12), b2
         terms.Y[i] = weights.upper * (point.upper[i, i] - projection.upper[i, i])
         terms.R[i] = A[i, i] - terms.Y[i] + weights.lower * (projection.lower[i, i] - point.lower[i, i])
-    return _best_t(block, terms, t)
+    return best_t(block, terms, t)

@@ -1,7 +1,7 @@
 """The kernels of the projector relaxation, with a price on each z."""
 
 from certpca.search.kernels.douglas_rachford import Controls, State, Weights, iterate
-from certpca.search.kernels.estimate import Terms, _best_t, estimate
+from certpca.search.kernels.estimate import Terms, best_t, estimate
 from certpca.search.kernels.jit import Block, Vector64
 from certpca.separate.kernels.jit import kernel
 
@@ -34,4 +34,4 @@ def estimate_priced(
     estimate(block, state, weights, t, terms)
     for i in range(len(prices)):
         terms.Y[i] += prices[i]
-    return _best_t(block, terms, t)
+    return best_t(block, terms, t)
