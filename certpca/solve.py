@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ from certpca.primal.solution import Solution
 from certpca.process import catching_stops, one_blas_thread
 from certpca.result import Result
 from certpca.resume import Earlier
+
+_WORTH_A_THREAD = 1000  # features from which ordinary PCA runs beside the solution method
 
 
 def solve(
@@ -101,9 +104,9 @@ def solve(
         budget = limits.budget()
         stack.enter_context(catching_stops(budget))
         pool = stack.enter_context(ThreadPoolExecutor(1))
-        pca = pool.submit(pca_value, problem, budget)  # beside the solution method, if there is a core for it
-        if budget.threads == 1:
-            pca.result()
+        pca: Callable[[], float | None] = cache(partial(pca_value, problem, budget))
+        if budget.threads > 1 and instance.d >= _WORTH_A_THREAD:
+            pca = pool.submit(pca).result
         named = None
         if primal != "portfolio":
             named = methods.run_method(primal, problem, budget, seed, primal_options)
@@ -117,12 +120,12 @@ def solve(
             ledger.offer(approach.near(hint, None, budget))
         if audited and nonzeros is not None:
             ledger.offer(approach.near(audited.support, audited.loadings, budget))
-        found = method(ledger, budget, pca.result())
+        found = method(ledger, budget, pca())
         if earlier and earlier_bound < ledger.upper_bound:  # a tighter gap reopened more than it has closed
             ledger, writer = opened(ledger.best.solution)
             earlier.hand_to(ledger, whole=True)
             found = replace(found, upper_bound=ledger.upper_bound, nodes=ledger.node_count)
-        result = conclude(ledger, budget, named or ledger.best.solution, found, pca.result())
+        result = conclude(ledger, budget, named or ledger.best.solution, found, pca())
         result = replace(result, primal=primal, bound=bound)
         try:
             result = certified(result, problem, writer, target, audited) if certificate else result

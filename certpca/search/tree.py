@@ -7,7 +7,9 @@ limit is repeatable.
 from __future__ import annotations
 
 from collections import deque
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from certpca.budget import Budget
 from certpca.core.steps import Close
@@ -58,18 +60,20 @@ class Search:
         """Lower the bound until it meets the gap or the budget ends. It may be called again."""
         ledger, frontier, settings = self.ledger, self._frontier, self._settings.branching
         judge = ledger.judge.within(budget)
-        tasks: deque[Future[Advance]] = deque()
+        tasks: deque[Callable[[], Advance]] = deque()
         ledger.report(budget)
         with ThreadPoolExecutor(budget.threads) as pool:
             while (has_more := frontier and not budget.expired) or tasks:
                 if not has_more or len(tasks) >= settings.ahead * max(2, budget.threads):
-                    self._take(tasks.popleft().result())
+                    self._take(tasks.popleft()())
                     ledger.report(budget)
                 elif (waiting := frontier.pop()).node.bound <= ledger.best.cutoff:
                     ledger.apply(Close().link(judge, waiting.node))
                 else:
                     hand_over = self._wants_whole and self._visited < 2
-                    tasks.append(pool.submit(work, judge, waiting, ledger.best, self._settings, hand_over))
+                    job = partial(work, judge, waiting, ledger.best, self._settings, hand_over)
+                    # A job that is alone runs here, since waking a thread can take as long as a small one.
+                    tasks.append(pool.submit(job).result if tasks or frontier else job)
                     self._visited += not waiting.visited
                     if (
                         not waiting.visited
@@ -77,7 +81,9 @@ class Search:
                         and self._visited.bit_count() == 1
                     ):
                         seed = ledger.limits.seed + ledger.node_count
-                        tasks.append(pool.submit(_heuristic, ledger.problem, budget, seed, settings.effort))
+                        tasks.append(
+                            pool.submit(_heuristic, ledger.problem, budget, seed, settings.effort).result
+                        )
         return self.bound
 
     def _take(self, advance: Advance) -> None:

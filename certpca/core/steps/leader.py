@@ -110,7 +110,8 @@ class Leader(Bounding):
             if rows[0] < size:
                 C[:, part] = self._medians(a, rows, np.arange(part.start, part.stop), fixed)
             else:
-                np.multiply(a, a / self._divisors(self.cap[part]), out=C[:, part])
+                with np.errstate(over="ignore"):  # infinity is a true bound
+                    np.multiply(a, a / self._divisors(self.cap[part]), out=C[:, part])
         return C
 
     def _medians(self, a: Floats, rows: Indices, cols: Indices, fixed: int) -> Floats:

@@ -42,6 +42,7 @@ def _numba_type(hint: Any) -> Any:
         return hint.__metadata__[0]
     if hint in _SCALARS:
         return _SCALARS[hint]
+    numba.typeof(hint._make(hint._fields))  # its first look at a class is slow, and belongs to the loading
     return numba.types.BaseTuple.from_types(_types_in(hint), hint)
 
 
