@@ -95,7 +95,7 @@ def _round(case: Case, priority: Floats, size: int, tight: bool) -> _Round:
     merit = np.zeros(problem.instance.d)
     if tight:
         splitting = _relaxed(case, sample)
-        multipliers, found = splitting.implicit(*splitting.factors(), fixed=0)
+        multipliers, found = splitting.implicit(*splitting.factors(), fixed=fixed)
         scores, merit[sample.free] = found.scores, splitting.merit()
     else:
         multipliers, scores = implicit.by_descent(case, sample)
