@@ -13,7 +13,8 @@ from certpca.budget import Expired
 from certpca.core.steps import Implicit, Link
 from certpca.core.stored import MAX_STEP
 from certpca.search.annealing import Annealer
-from certpca.search.case import Case
+from certpca.search.case import Case, is_flat
+from certpca.search.implicit import OUTSIDER
 from certpca.search.settings import Settings
 from certpca.search.whitening import Strips, whitened
 
@@ -31,16 +32,17 @@ class Cooled:
 
     @staticmethod
     def after(link: Link | None, settings: Settings) -> Cooled | None:
-        """From a stored link, if an annealing made it: no other stage has a wider M on so many features."""
-        step = link.step if link else None
-        if link is None or not isinstance(step, Implicit) or link.node.size <= settings.screening.direct:
+        """From a stored link, if it has factors for all of a large node that is flat."""
+        if (
+            link is None
+            or not isinstance(step := link.step, Implicit)
+            or link.node.size <= settings.screening.direct
+        ):
             return None
-        annealed = step.M.shape[1] > settings.descent.rank and step.w.max() < 1e19
-        return (
-            Cooled(settings.rounds.first * settings.rounds.growth, link.node.features, step)
-            if annealed
-            else None
-        )
+        problem, extended = link.judge.problem, step.w.max() >= OUTSIDER
+        if extended or not step.M.size or problem.r == problem.k or not is_flat(problem, settings.flatness):
+            return None
+        return Cooled(settings.rounds.first * settings.rounds.growth, link.node.features, step)
 
     @property
     def nbytes(self) -> int:

@@ -15,6 +15,7 @@ from certpca.search.kernels.estimate import Terms
 from certpca.search.kernels.jit import Block
 from certpca.search.settings import Descent
 
+OUTSIDER = 2.0**66  # its weight, so large that it carries the whole of a pair
 _ROWS = 1024  # of A, read between looks at the clock
 _PAIRS = 20_000_000  # visited by the descent between looks at the clock
 
@@ -95,7 +96,7 @@ def extended(
     regression = np.linalg.solve(weighted @ known + np.diag(ridge), weighted).T.astype(np.float32)
 
     factors, tau, c = np.empty((n, known.shape[1]), np.float32), np.empty(n, np.float32), np.empty(n)
-    w = np.full(n, 1e20, np.float32)
+    w = np.full(n, OUTSIDER, np.float32)
     factors[inside], tau[inside], w[inside], c[inside] = np.hstack([own.L, own.M]), own.tau, own.w, scores
     outside = np.delete(np.arange(n), inside)
     for rows in np.array_split(outside, min(len(outside), 1 + n * size // _ROWS**2)):

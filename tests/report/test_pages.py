@@ -47,7 +47,7 @@ def test_the_pages_in_a_browser(results, tmp_path):
             write_report(result, tmp_path / f"{kind}.html", name="<i>x</i>.csv")
             page.goto((tmp_path / f"{kind}.html").as_uri())
             assert page.title().endswith(": <i>x</i>.csv")
-            assert "optimal" in page.inner_text(".verdict").lower()
+            assert "it is proven that" in page.inner_text(".verdict").lower()
             assert NAMES[0] in page.inner_text("table")
             assert NAMES[1] in page.inner_text("table")
             assert "20 samples x 6 features" in page.inner_text("main")

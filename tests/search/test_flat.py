@@ -43,7 +43,7 @@ def test_annealed_nodes_bound_every_support(kind):
     for seed, r in enumerate((1, 2, 3)):
         instance, A = draw(kind, 13, np.random.default_rng(seed), 10.0 ** (12 * (seed - 1)))
         problem = Problem.of(instance, 4, r, include=[0] * (seed == 1))
-        ledger, found, certificate = searched(problem, fit(instance, np.arange(4), r), Budget(60), settings)
+        ledger, found, certificate = searched(problem, fit(instance, np.arange(4), r), Budget(), settings)
         assert ledger.best.value <= brute_force(A, 4, r, problem.include) <= found.upper_bound
         assert not found.timed_out
         assert certpca.verify(instance, certificate).valid

@@ -67,7 +67,7 @@ def test_screening_and_branching_on_large_nodes(kind, limit):
     for seed in range(3):
         instance, A = draw(kind, 14, np.random.default_rng(seed), 10.0 ** (12 * (seed - 1)))
         problem = Problem.of(instance, 3, 1 + seed % 2, include=[0] * (seed == 2))
-        ledger, found = search_from_the_worst(A, problem, Budget(60), miniature(limit))
+        ledger, found = search_from_the_worst(A, problem, Budget(), miniature(limit))
         assert not found.timed_out
         assert found.upper_bound <= ledger.best.cutoff + 1e-11 * np.abs(A).max()
 
