@@ -1,8 +1,10 @@
 """Steps made from multipliers in their textbook forms, for the search and the relaxations alike."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from certpca.arrays import Floats
+from certpca.arrays import Floats, Indices
 from certpca.core.steps import Explicit, Implicit
 from certpca.core.steps.explicit import above_diagonal
 
@@ -11,6 +13,11 @@ def diagonal(n: int, sigma: float) -> Implicit:
     """Y = A + sigma I on n features: the k largest diagonal entries, plus (k - r) sigma."""
     none, ones = np.empty((n, 0), np.float32), np.ones(n, np.float32)
     return Implicit(-sigma, 1.0, none, none, sigma, ones, 0 * ones, ones)
+
+
+def on_rows(step: Implicit, rows: Indices) -> Implicit:
+    """The step with these rows of each multiplier."""
+    return replace(step, **{name: getattr(step, name)[rows] for name in ("L", "M", "D", "tau", "w")})
 
 
 def explicit(Y: Floats, Z: Floats, W: Floats, t: float) -> Explicit:

@@ -140,16 +140,9 @@ def replay(proof: Proof, certificate: Certificate, version: int) -> Iterator[Lin
     return proof.replay(read_steps(certificate, version, steps_of(proof.judge.problem)))
 
 
-def _verdict(problem: Problem, claim: dict[str, Any], certificate: Certificate) -> Verdict:
-    value = _own_value(claim, partial(proven_value, problem))
-    upper_bound, proof = number(claim["upper_bound"]), Proof(Judge.of(problem, CHECKING))
-    for _ in replay(proof, certificate, claim["format_version"]):
-        pass
-    if not proof.upper_bound <= upper_bound:
-        raise Rejected(
-            f"It claims the bound {upper_bound!r}, but its steps prove only {proof.upper_bound!r}."
-        )
-    verdict = Verdict(
+def accepted(problem: Problem, claim: dict[str, Any], value: float, upper_bound: float) -> Verdict:
+    """The verdict on a claim whose value and bound a checker has proved."""
+    return Verdict(
         True,
         value,
         upper_bound,
@@ -162,6 +155,18 @@ def _verdict(problem: Problem, claim: dict[str, Any], certificate: Certificate) 
         standardize=problem.instance.matrix.standardized,
         support=tuple(claim["support"]),
     )
+
+
+def _verdict(problem: Problem, claim: dict[str, Any], certificate: Certificate) -> Verdict:
+    value = _own_value(claim, partial(proven_value, problem))
+    upper_bound, proof = number(claim["upper_bound"]), Proof(Judge.of(problem, CHECKING))
+    for _ in replay(proof, certificate, claim["format_version"]):
+        pass
+    if not proof.upper_bound <= upper_bound:
+        raise Rejected(
+            f"It claims the bound {upper_bound!r}, but its steps prove only {proof.upper_bound!r}."
+        )
+    verdict = accepted(problem, claim, value, upper_bound)
     if (audited := claim.get("audited")) is None:
         return verdict
     theirs = _own_value(audited, partial(span_value, problem.instance))

@@ -13,8 +13,8 @@ from certpca.core.gaps import relative_gap
 from certpca.core.instance import Instance
 from certpca.core.nested import steps_of
 from certpca.core.problem import Problem
-from certpca.core.replay import Verdict, claimed_problem
-from certpca.core.separate.problem import Separate, nonzeros_of
+from certpca.core.replay import Verdict, accepted, claimed_problem
+from certpca.core.separate.problem import Separate
 from certpca.core.steps import Step
 from certpca.core.stored import (
     MALFORMED,
@@ -75,19 +75,7 @@ def _verdict(
     highest = reduce(arb.max, _bounds(A, problem, certificate, claim["format_version"], progress))
     if not at_most(highest, arb(claimed), "its steps prove its bound"):
         raise Rejected(f"It claims the bound {claimed!r}, but its steps prove only {rounded_up(highest)!r}.")
-    verdict = Verdict(
-        True,
-        value,
-        claimed,
-        relative_gap(value, claimed),
-        k=len(claim["support"]),
-        nonzeros=nonzeros_of(problem),
-        r=problem.r,
-        include=problem.include,
-        exclude=problem.exclude,
-        standardize=source.standardize,
-        support=tuple(claim["support"]),
-    )
+    verdict = accepted(problem, claim, value, claimed)
     if (audited := claim.get("audited")) is None:
         return verdict
     theirs = _value(A, audited)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from certpca.arrays import Floats, Indices, largest
+from certpca.arrays import Floats, Indices, largest, places_of
 from certpca.instance import Problem
 from certpca.primal.solution import ritz
 
@@ -60,8 +60,7 @@ class Pool:
         self.diagonal = self.A.diagonal().copy()
 
     def positions(self, features: Indices) -> Indices:
-        order = np.argsort(self.features)
-        return order[np.searchsorted(self.features, features, sorter=order)]
+        return places_of(features, self.features)
 
     def threshold(self, scores: Floats, count: int) -> Indices:
         """For each row of scores, which it overwrites, the included features and the best others."""

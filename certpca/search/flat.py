@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from certpca.arrays import Indices, largest
+from certpca.arrays import Indices, largest, places_of
 from certpca.budget import Expired
 from certpca.core.steps import Implicit, Link
 from certpca.core.stored import MAX_STEP
+from certpca.multipliers import on_rows
 from certpca.search.annealing import Annealer
 from certpca.search.case import Case, is_flat
 from certpca.search.implicit import OUTSIDER
@@ -52,10 +53,8 @@ class Cooled:
         """The multipliers on some of the features, in their order."""
         if self.step is None or self.features is None:
             return None
-        order = np.argsort(self.features)
-        rows = order[np.searchsorted(self.features, features, sorter=order)]
-        parts = {name: getattr(self.step, name)[rows] for name in ("L", "M", "D", "tau", "w")}
-        return replace(self.step, **parts, fixed=0, drop=rows[:0], keep=rows[:0])
+        rows = places_of(features, self.features)
+        return replace(on_rows(self.step, rows), fixed=0, drop=rows[:0], keep=rows[:0])
 
 
 def anneal(case: Case, cooled: Cooled) -> tuple[Cooled, int | None]:

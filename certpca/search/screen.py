@@ -15,6 +15,7 @@ from certpca.arrays import Floats, Indices, largest
 from certpca.core.node import Evaluation, Node
 from certpca.core.steps import Implicit
 from certpca.core.stored import MAX_STEP
+from certpca.multipliers import on_rows
 from certpca.search import compact, implicit
 from certpca.search.case import Case
 from certpca.search.flat import Cooled
@@ -131,8 +132,7 @@ def _try_on_the_strongest(case: Case, multipliers: Implicit, scores: Floats) -> 
         largest(problem.instance.magnitude[node.free], case.settings.screening.trial + problem.k - fixed)
     )
     rows = np.concatenate([np.arange(fixed), fixed + strongest])
-    part = {name: getattr(multipliers, name)[rows] for name in ("L", "M", "D", "tau", "w")}
-    found = replace(multipliers, **part).evaluate(case.judge, replace(node, free=node.free[strongest]))
+    found = on_rows(multipliers, rows).evaluate(case.judge, replace(node, free=node.free[strongest]))
     scores[rows] = np.maximum(scores[rows], found.scores)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import eigh
 
-from certpca.arrays import Floats, Indices, largest
+from certpca.arrays import Floats, Indices, largest, places_of
 from certpca.core.node import Evaluation, Node
 from certpca.core.steps import Explicit, Implicit
 from certpca.core.steps.explicit import above_diagonal
@@ -104,8 +104,7 @@ class Start:
 
     def state(self, features: Indices, rank: int) -> State:
         """A new state on some of the features, in their order, which follows up to `rank` vectors."""
-        order, n = np.argsort(self.features), len(features)
-        places = order[np.searchsorted(self.features, features, sorter=order)]
+        places, n = places_of(features, self.features), len(features)
         point = Copies(*(_part(array, places) for array in self.point))
         lower, upper = (Basis(np.empty((rank, n), np.float32), np.empty(1, np.int64)) for _ in self.bases)
         for followed, rows in zip((lower, upper), self.bases, strict=True):
