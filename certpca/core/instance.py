@@ -16,6 +16,7 @@ from certpca.core.matrix.base import Matrix, Namer
 from certpca.core.matrix.checks import is_sparse
 from certpca.core.matrix.data import DenseCovariance
 from certpca.core.matrix.dense import GivenMatrix
+from certpca.core.matrix.samples import Samples
 from certpca.core.matrix.sparse import SparseCovariance
 from certpca.errors import InputError
 from certpca.options import Kind, Reading
@@ -93,6 +94,11 @@ class Instance:
         cls, X: Any, standardize: bool = False, *, feature_names: Iterable[Any] | None = None
     ) -> Self:
         """The covariance (divisor n - 1) or correlation of dense or sparse data, with samples in rows."""
+        if isinstance(X, Samples):
+            from scipy import sparse
+
+            blocks = X.fold(lambda start, run: list(run), list.__add__)
+            X = sparse.vstack(blocks, "csr") if is_sparse(blocks[0]) else np.vstack(blocks)
         return cls._named(
             SparseCovariance if is_sparse(X) else DenseCovariance, X, standardize, feature_names
         )

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -63,3 +64,15 @@ class Covariance(Matrix):
     @abstractmethod
     def factor(self, rows: Indices) -> Floats:
         """Rows F of n numbers, such that the exact FF' is within twice the stated error of A on them."""
+
+    def scores(self, support: Indices, loadings: Floats) -> Floats:
+        """The samples, centred and perhaps standardised, times `loadings`, which has a row for each of
+        `support`. It may take a pass over the data."""
+        return self.factor(support).T @ loadings * np.sqrt(self.shape[0] - 1)
+
+    @abstractmethod
+    def samples(self, rows: Indices) -> Any:
+        """These samples, in rising order, as a new dense or CSR array. It may take a pass over the data.
+
+        Each column may be shifted and, if standardised, scaled, alike in every call.
+        """

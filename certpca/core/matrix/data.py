@@ -95,6 +95,9 @@ class DenseCovariance(Covariance):
     def factor(self, rows: Indices) -> Floats:
         return self._G[rows]
 
+    def samples(self, rows: Indices) -> Floats:
+        return self._G[:, rows].T * np.sqrt(self.shape[0] - 1)
+
     def block(self, rows: Indices, cols: Indices) -> Floats:
         if self._formed is not None:
             return self._formed[np.ix_(rows, cols)]

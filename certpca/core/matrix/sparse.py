@@ -57,6 +57,9 @@ class SparseCovariance(Covariance):
     def factor(self, rows: Indices) -> Floats:
         return self._G[rows].toarray() - self._m[rows, None] / np.sqrt(self.shape[0])
 
+    def samples(self, rows: Indices) -> Any:
+        return self._G.T.tocsr()[rows] * np.sqrt(self.shape[0] - 1)
+
     def block(self, rows: Indices, cols: Indices) -> Floats:
         return (self._G[rows] @ self._G[cols].T).toarray() - np.outer(self._m[rows], self._m[cols])
 
