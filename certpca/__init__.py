@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from certpca.audit import audit
 from certpca.core.gaps import population_guarantee
 from certpca.core.replay import Verdict, verify
-from certpca.errors import InputError, SolverError, Unsaved
+from certpca.errors import InputError, PluginError, SolverError, Unsaved
 from certpca.findings import Progress
 from certpca.io import Instance, load, load_result, save
 from certpca.path import path
@@ -22,6 +22,7 @@ __all__ = [
     "InputError",
     "Instance",
     "PathResult",
+    "PluginError",
     "Progress",
     "Result",
     "SolverError",

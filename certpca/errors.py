@@ -11,6 +11,10 @@ class SolverError(RuntimeError):
     """An external solver failed, or returned something impossible. The command line exits with 1."""
 
 
+class PluginError(SolverError):
+    """A user's own method raised an exception, or returned something that is no answer."""
+
+
 class Rejected(ValueError):
     """A step, or a whole certificate, proves nothing. The message says why."""
 
