@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any, Self, cast
 
@@ -22,6 +22,7 @@ from certpca.core.separate.problem import Counts
 from certpca.errors import InputError
 from certpca.instance import Instance, Position
 from certpca.options import Limits, Reading
+from certpca.primal import Primal
 from certpca.report import phrases
 from certpca.solve import solve
 
@@ -54,6 +55,9 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     include, exclude : sequence of int or str, default=()
         Features to force in or keep out, by position or column name. A number that is one column's label and
         another's position is refused: write "3" for the label, or "index:3".
+    primal : str or callable, default="portfolio"
+        The solution method, as in `certpca.solve`: one of ours by name, or your own function.
+    primal_options : dict or None, default=None
     keep_certificate : bool, default=True
         False saves the memory of `certificate_`, which grows with the length of the search.
     threads : int or None, default=None
@@ -89,6 +93,8 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         time_limit: float | None = Limits.time_limit,
         include: Features = (),
         exclude: Features = (),
+        primal: Primal = "portfolio",
+        primal_options: Mapping[str, Any] | None = None,
         keep_certificate: bool = True,
         threads: int | None = Limits.threads,
         random_state: int | np.random.RandomState | None = Limits.seed,
@@ -101,6 +107,8 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         self.time_limit = time_limit
         self.include = include
         self.exclude = exclude
+        self.primal = primal
+        self.primal_options = primal_options
         self.keep_certificate = keep_certificate
         self.threads = threads
         self.random_state = random_state
@@ -122,6 +130,8 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
             seed=self._seed(),
             include=list(map(Position, include)),
             exclude=list(map(Position, exclude)),
+            primal=self.primal,
+            primal_options=self.primal_options,
             certificate=True if self.keep_certificate else None,
         )
         if result.status == "interrupted":

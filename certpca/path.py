@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import islice, pairwise
@@ -25,6 +25,7 @@ from certpca.findings import Progress
 from certpca.instance import Instance, Problem
 from certpca.ledger import Ledger
 from certpca.options import Limits
+from certpca.primal import Primal, chosen_method, run_method
 from certpca.primal.solution import Solution
 from certpca.process import catching_stops, one_blas_thread
 from certpca.result import PathResult
@@ -50,6 +51,8 @@ def path(
     seed: int = Limits.seed,
     include: Features = (),
     exclude: Features = (),
+    primal: Primal = "portfolio",
+    primal_options: Mapping[str, Any] | None = None,
     certificate: PathLike | bool | None = None,
     progress: Callable[[int, Progress], None] | None = None,
 ) -> PathResult:
@@ -60,12 +63,16 @@ def path(
     result. The other keywords are those of `solve`.
     """
     problems = _problems(instance, ks, r, nonzeros, include, exclude)
+    chosen = chosen_method(primal, problems[0], primal_options)
     limits, targets = Limits(gap, time_limit, threads, seed), _targets(certificate, problems)
     approaches = [Approach.of(problem, seed) for problem in problems]
     approaches[0].load()
 
     budget = limits.budget()
     with catching_stops(budget), one_blas_thread(), spooling(targets[0]) as spool:
+        named = [
+            run_method(chosen, each, budget, seed, primal_options) if chosen else None for each in problems
+        ]
         writers = [Writer(spool) for _ in problems]
         ledgers = [
             Ledger(
@@ -79,11 +86,16 @@ def path(
                 problems, _solutions(approaches, budget), writers, strict=True
             )
         ]
+        for ledger, own in zip(ledgers, named, strict=True):
+            ledger.offer(own or ledger.best.solution)
         pca = pca_value(problems[0], budget)
         schedule = _Schedule(ledgers, approaches, budget, pca, share_bounds=not certificate)
         results = []
-        for ledger, search, seconds in zip(ledgers, schedule.run(), schedule.seconds, strict=True):
-            result = conclude(ledger, budget, ledger.best.solution, search.bound, pca)
+        for ledger, own, search, seconds in zip(
+            ledgers, named, schedule.run(), schedule.seconds, strict=True
+        ):
+            result = conclude(ledger, budget, own or ledger.best.solution, search.bound, pca)
+            result = replace(result, primal=str(chosen or primal))
             proved = result.gap is not None and result.gap <= gap  # before any Ctrl-C
             results.append(replace(result, status="optimal" if proved else result.status, seconds=seconds))
         try:

@@ -24,6 +24,7 @@ Role = Literal["primal", "bound", "solver"]  # a package's entry points are in t
 
 # The modules that `load` imported from a folder, with that folder and their file's last change.
 _imported: dict[str, tuple[Path, Path, int]] = {}
+_appended: list[str] = []  # the folders that it put on the path, the latest first
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,9 @@ class Plugin:
     target: Any
     reference: str | None = None
     folder: Path | None = None  # where its module is, unless it is installed
+
+    def __str__(self) -> str:
+        return self.name
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -63,7 +67,7 @@ def is_plugin(given: Any, role: Role) -> bool:
 
 
 def load(given: Any, role: Role, folder: Path | None = None) -> Plugin:
-    """The plug-in, which may be loaded already. A module is looked for in `folder`, or the current one.
+    """The plug-in, which may be loaded already. A module is looked for in `folder`, then the current one.
 
     The module may also be written as a path from there, as in `methods/mine.py:greedy`.
     """
@@ -73,14 +77,14 @@ def load(given: Any, role: Role, folder: Path | None = None) -> Plugin:
         return Plugin(role, _name_of(given), given)
     reference = given if ":" in given else installed(role).get(given, "")
     module, _, attribute = reference.rpartition(":")
-    home = (folder or Path()).resolve() if ":" in given else None
-    if home and module.endswith(".py"):
-        home, module = (home / module).parent.resolve(), Path(module).stem
+    places = [folder or Path(), Path()] if ":" in given else []
+    if module.endswith(".py"):
+        places, module = [(place / module).parent for place in places], Path(module).stem
+    places = [place.resolve() for place in places]
     if not all(part.isidentifier() for part in f"{module.replace('-', '_')}.{attribute}".split(".")):
         raise InputError(f"A {role} of your own is written module:name, as in mine:method, not {given!r}.")
-    searched = f"is not in {home} and " if home else ""
-    if home and not _is_in(home, module.partition(".")[0]):
-        home = None
+    searched = f"is not in {places[0]} and " if places else ""
+    home = next((place for place in places if _is_in(place, module.partition(".")[0])), None)
     try:
         with _importing_from(home):
             found = import_module(module)
@@ -126,19 +130,23 @@ def _changed_at(path: Path) -> int:
 def _importing_from(folder: Path | None) -> Iterator[None]:
     """Put `folder` last on the path, where it hides no library, and leave it there for later imports.
 
-    What an earlier call imported is forgotten if it has been edited, or came from another folder.
+    What an earlier call imported is forgotten if it has been edited, or if `folder` has its namesake.
     """
     if folder is None:
         yield
         return
-    if any(home != folder or _changed_at(file) != last for home, file, last in _imported.values()):
-        for name, (home, _, _) in _imported.items():
-            sys.modules.pop(name, None)
-            if sys.path[-1] == str(home):
-                sys.path.pop()
-        _imported.clear()
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
+    outdated = {
+        home
+        for name, (home, file, last) in _imported.items()
+        if _changed_at(file) != last or (home != folder and _is_in(folder, name.partition(".")[0]))
+    }
+    for name in [name for name, (home, _, _) in _imported.items() if home in outdated]:
+        sys.modules.pop(name, None)
+        del _imported[name]
+    sys.path[:] = [entry for entry in sys.path if entry not in _appended]
+    if str(folder) in _appended or str(folder) not in sys.path:
+        _appended[:] = dict.fromkeys([str(folder), *_appended])
+    sys.path += _appended
     before, writes = set(sys.modules), sys.dont_write_bytecode
     sys.dont_write_bytecode = True  # a cached file would hide an edit made within the same second
     try:

@@ -1,5 +1,6 @@
 """What a run borrows from the whole process, and gives back: its signals, and the threads of BLAS."""
 
+import math
 import signal
 import sys
 import threading
@@ -21,12 +22,19 @@ class _Handler:
 
     def __init__(self) -> None:
         self.budgets: list[Budget] = []
+        self.patience = math.inf  # how many more stops it takes without raising
 
     def __call__(self, *_: Any) -> None:
-        if not self.budgets:
+        self.patience -= 1
+        if not self.budgets or self.patience < 0:
             raise KeyboardInterrupt
         for budget in self.budgets:
             budget.interrupt.set()
+
+
+def _installed() -> _Handler:
+    """The handler of an outer block, or else a new one."""
+    return next((found for found in map(signal.getsignal, _STOPS) if isinstance(found, _Handler)), _Handler())
 
 
 def _unclaimed(number: int) -> bool:
@@ -46,12 +54,22 @@ def catching_stops(budget: Budget | None = None) -> Iterator[None]:
     """
     with ExitStack() as restore:
         if threading.current_thread() is threading.main_thread():
-            outer = [found for found in map(signal.getsignal, _STOPS) if isinstance(found, _Handler)]
-            handler = outer[0] if outer else _Handler()
+            handler = _installed()
             handler.budgets += [budget] if budget else []
             for number in filter(_unclaimed, _STOPS):
                 restore.callback(signal.signal, number, signal.signal(number, handler))
         yield
+
+
+@contextmanager
+def raising_stops(after: int) -> Iterator[None]:
+    """For code that may never look at its budget: past the first `after`, a request to stop raises."""
+    handler = _installed() if threading.current_thread() is threading.main_thread() else _Handler()
+    before, handler.patience = handler.patience, after
+    try:
+        yield
+    finally:
+        handler.patience = before
 
 
 @lru_cache(1)

@@ -44,7 +44,7 @@ def solve(
     seed: int = Limits.seed,
     include: Features = (),
     exclude: Features = (),
-    primal: str = "portfolio",
+    primal: methods.Primal = "portfolio",
     primal_options: Mapping[str, Any] | None = None,
     bound: str = "search",
     builder: str | None = None,
@@ -67,7 +67,8 @@ def solve(
     or at Ctrl-C, and returns a valid result in each case.
 
     `include`, `exclude` and `start` (a support to try first) list features by name or index.
-    `primal` names a solution method, whose solution is then reported as it is. `bound` is "search",
+    `primal` is a solution method, whose solution is then reported as it is: one of ours by name, or a
+    function of your own, itself or as "module:function". `bound` is "search",
     "none", or a relaxation, which `builder`, `solver`, `options` and `export` (a model file) apply to.
     `certificate` is a path to write, or True to keep the file's bytes in `result.certificate`. `audit`
     stores the solution that it judges there too, as `audited`.
@@ -76,12 +77,7 @@ def solve(
     """
     limits = Limits(gap, time_limit, threads, seed)
     problem = problem_of(instance, k, r, nonzeros, include, exclude)
-    if primal != "portfolio" and nonzeros is not None:
-        raise InputError(f"The method {primal!r} chooses shared features. With nonzeros, leave --primal out.")
-    if primal != "portfolio":
-        methods.check_method(primal, problem.r, primal_options)
-    elif primal_options:
-        raise InputError("The default portfolio takes no options. Name a method with --primal.")
+    chosen = methods.chosen_method(primal, problem, primal_options)
     if resume is not None and bound != "search":
         raise InputError(f"Only the bound 'search' can be resumed, not {bound!r}.")
     approach = Approach.of(problem, seed)
@@ -107,9 +103,7 @@ def solve(
         pca: Callable[[], float | None] = cache(partial(pca_value, problem, budget))
         if budget.threads > 1 and instance.d >= _WORTH_A_THREAD:
             pca = pool.submit(pca).result
-        named = None
-        if primal != "portfolio":
-            named = methods.run_method(primal, problem, budget, seed, primal_options)
+        named = methods.run_method(chosen, problem, budget, seed, primal_options) if chosen else None
         if not earlier:
             ledger, writer = opened(named or approach.solution(budget))
         if named:
@@ -126,7 +120,7 @@ def solve(
             earlier.hand_to(ledger, whole=True)
             found = replace(found, upper_bound=ledger.upper_bound, nodes=ledger.node_count)
         result = conclude(ledger, budget, named or ledger.best.solution, found, pca())
-        result = replace(result, primal=primal, bound=bound)
+        result = replace(result, primal=str(chosen or primal), bound=bound)
         try:
             result = certified(result, problem, writer, target, audited) if certificate else result
         except InputError as error:

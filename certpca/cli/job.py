@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import json
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import asdict, dataclass
@@ -130,11 +131,11 @@ class Job:
         }
 
     @contextmanager
-    def solving(self) -> Iterator[Line]:
+    def solving(self, plugged: bool = False) -> Iterator[Line]:
         """Show the live line. A result whose certificate could not be written is delivered all the same."""
         try:
-            # SCS announces a failure on stdout, which is for the result alone.
-            with live_line() as line, redirect_stdout(io.StringIO()):
+            # SCS announces a failure on stdout, which is for the result alone. A plug-in's prints are kept.
+            with live_line() as line, redirect_stdout(sys.stderr if plugged else io.StringIO()):
                 yield line
         except Unsaved as error:
             complain(str(error))

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from certpca.cli import options as shared
+from certpca.cli import primal
 from certpca.cli.job import Job
 
 _RANGE = re.compile(r"(\d{1,9})(?::(\d{1,9})(?::([1-9]\d{0,8}))?)?")
@@ -46,6 +47,7 @@ def _ranges(ctx: click.Context, parameter: click.Parameter, text: str | None) ->
 @shared.limits
 @shared.certificate("FOLDER", "Write a proof for each k into this folder.")
 @shared.outputs
+@primal.options
 def path(ranges: list[range] | None, nonzeros: list[range] | None, r: int, **flags: Any) -> None:
     """Find the value and the bound on FILE for each k. One time limit covers them all.
 
@@ -59,8 +61,9 @@ def path(ranges: list[range] | None, nonzeros: list[range] | None, r: int, **fla
 
     check_sizes(ranges, nonzeros)
     name, ranges = ("k", ranges) if ranges else ("nonzeros", nonzeros or [])
+    method = {key: flags.pop(key) for key in ("primal", "primal_options")}
     job = Job.of(**flags)
-    with job.solving() as line:
+    with job.solving(primal.is_outside(method)) as line:
         instance = job.load()
         keywords = job.keywords(instance)
         # The largest k is checked first, so that a mistyped range is never spelled out.
@@ -75,6 +78,7 @@ def path(ranges: list[range] | None, nonzeros: list[range] | None, r: int, **fla
             r,
             nonzeros=sizes if nonzeros else None,
             **keywords,
+            **method,
             progress=line.at,
         )
     job.deliver(result)

@@ -4,10 +4,9 @@ from typing import Any
 
 import click
 
-from certpca.cli import counts
+from certpca.cli import counts, primal
 from certpca.cli import options as shared
 from certpca.cli.job import Job
-from certpca.primal import METHODS
 from certpca.relaxations import BOUNDS
 
 
@@ -21,10 +20,7 @@ from certpca.relaxations import BOUNDS
 @shared.certificate("OUT", "Write the proof, for `certpca verify`.")
 @click.option("--resume", metavar="OLD", help="Go on from this certificate, which --certificate may replace.")
 @shared.outputs
-@click.option(
-    "--primal", default="portfolio", metavar="NAME", help=f"portfolio, or one of: {', '.join(METHODS)}."
-)
-@shared.settings("--primal-option", "primal_options", "A setting of that method. Repeatable.")
+@primal.options
 @click.option(
     "--bound", default="search", metavar="NAME", help=f"search, none, or one of: {', '.join(BOUNDS)}."
 )
@@ -62,7 +58,7 @@ def solve(k: int | None, r: int | None, **flags: Any) -> None:
     method = {name: flags.pop(name) for name in names}
     check_sizes(k, method["nonzeros"])
     job = Job.of(**flags)
-    with job.solving() as line:
+    with job.solving(primal.is_outside(method)) as line:
         instance = job.load(export=method["export"], resume=method["resume"])
         line.begin()
         result = solve(instance, k, r, **job.keywords(instance), **method, progress=line.update)

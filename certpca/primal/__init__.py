@@ -2,7 +2,7 @@
 
 from certpca.primal.default import portfolio
 from certpca.primal.local import block_spiked, local_search
-from certpca.primal.named import METHODS, check_method, run_method
+from certpca.primal.named import METHODS, Primal, check_method, chosen_method, run_method
 from certpca.primal.planted import recovery
 from certpca.primal.polish import improve, resize
 from certpca.primal.solution import Solution, fit
@@ -16,9 +16,11 @@ from certpca.primal.thresholding import (
 
 __all__ = [
     "METHODS",
+    "Primal",
     "Solution",
     "block_spiked",
     "check_method",
+    "chosen_method",
     "column_thresholding",
     "column_thresholding_normalized",
     "covariance_thresholding",

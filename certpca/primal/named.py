@@ -1,14 +1,18 @@
-"""The methods that `--primal NAME` chooses."""
+"""The methods that `--primal` chooses: ours by name, or a plug-in."""
 
 import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from certpca import plugins
 from certpca.budget import Budget
+from certpca.core.separate.problem import Separate
 from certpca.errors import InputError
 from certpca.instance import Problem
+from certpca.plugins import Plugin
 from certpca.primal import local, spectral, thresholding
 from certpca.primal.options import checked
+from certpca.primal.outside import check_outside, run_outside
 from certpca.primal.solution import Solution
 
 # A method's options are its keyword arguments, apart from `seed` and `budget`.
@@ -24,11 +28,37 @@ _FUNCTIONS: dict[str, Callable[..., Solution]] = {
 }
 METHODS = tuple(_FUNCTIONS)
 
+Primal = str | Callable[..., Any] | Plugin
 
-def check_method(name: str, r: int, options: Mapping[str, Any] | None = None) -> None:
+
+def chosen_method(primal: Primal, problem: Problem, options: Mapping[str, Any] | None) -> str | Plugin | None:
+    """The method, loaded and checked against the problem. None is the default portfolio."""
+    if primal == "portfolio":
+        if options:
+            raise InputError("The default portfolio takes no options. Name a method with --primal.")
+        return None
+    method = _found(primal)
+    if isinstance(problem, Separate):
+        raise InputError(
+            f"The method {str(method)!r} chooses shared features. With nonzeros, leave --primal out."
+        )
+    check_method(method, problem.r, options)
+    return method
+
+
+def _found(primal: Primal) -> str | Plugin:
+    if isinstance(primal, str) and primal in METHODS:
+        return primal
+    if not plugins.is_plugin(primal, "primal"):
+        known = ", ".join(("portfolio", *METHODS, *plugins.installed("primal")))
+        raise InputError(f"There is no method {primal!r}. Use one of: {known}. Yours is module:function.")
+    return plugins.load(primal, "primal")
+
+
+def check_method(primal: Primal, r: int, options: Mapping[str, Any] | None = None) -> None:
     """Raise `InputError` for an unknown name, a bad option, or an r that the method refuses."""
-    if name not in METHODS:
-        raise InputError(f"There is no method {name!r}. Use one of: portfolio, {', '.join(METHODS)}.")
+    if isinstance(name := _found(primal), Plugin):
+        return check_outside(name, options or {})
     known = [key for key in _parameters(name) if key not in ("problem", "seed", "budget")]
     for key, value in (options or {}).items():
         if key not in known:
@@ -40,10 +70,12 @@ def check_method(name: str, r: int, options: Mapping[str, Any] | None = None) ->
 
 
 def run_method(
-    name: str, problem: Problem, budget: Budget, seed: int = 0, options: Mapping[str, Any] | None = None
+    primal: Primal, problem: Problem, budget: Budget, seed: int = 0, options: Mapping[str, Any] | None = None
 ) -> Solution:
-    """The solution of the named method, as it gives it."""
-    check_method(name, problem.r, options)
+    """The solution of the method, as it gives it."""
+    check_method(name := _found(primal), problem.r, options)
+    if isinstance(name, Plugin):
+        return run_outside(name, problem, budget, seed, options or {})
     context = {key: value for key, value in (("seed", seed), ("budget", budget)) if key in _parameters(name)}
     return _FUNCTIONS[name](problem, **context, **(options or {}))
 
