@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, Literal, get_args
 
+import numpy as np
+
 from certpca.budget import Budget, available_cores
 from certpca.errors import InputError
 
@@ -58,6 +60,11 @@ class Reading:
     key: str | None = field(
         default=None, metadata=_help("Which array or sheet to read, in a file with several.", "NAME")
     )
+    layer: str | None = field(default=None, metadata=_help("Which layer of an AnnData to read.", "NAME"))
+    mask: str | None = field(  # or a 0 or 1 for each feature, which is how an array of booleans is held
+        default=None,
+        metadata=_help("Keep the genes that this field of var marks, such as highly_variable.", "NAME"),
+    )
     header: bool | None = field(
         default=None, metadata=_help("Whether a table's first row holds names, where that is unclear.")
     )
@@ -79,7 +86,8 @@ class Reading:
                     f"{name} must be {' or '.join(map(repr, get_args(choices)))}, not {given!r}."
                 )
         object.__setattr__(self, "missing", self.missing or "refuse")
-        for name in "key", "labels", "encoding":
+        object.__setattr__(self, "mask", _marks(self.mask))
+        for name in "key", "layer", "labels", "encoding":
             if not isinstance(given := getattr(self, name), str | None):
                 raise InputError(f"{name} must be a name, not {given!r}.")
         for name in "standardize", "transpose", "header", "row_names":
@@ -98,7 +106,7 @@ class Reading:
 
     @property
     def chooses(self) -> bool:
-        return bool(self.drop or self.columns or self.labels is not None)
+        return bool(self.drop or self.columns or self.labels is not None or self.mask is not None)
 
     @property
     def is_literal(self) -> bool:
@@ -114,6 +122,14 @@ def _texts(name: str, given: Any) -> tuple[str, ...]:
     if name == "columns" and several and not items:
         raise InputError("columns is empty, which would leave no features.")
     return tuple(map(str, items))
+
+
+def _marks(mask: Any) -> str | None:
+    if isinstance(mask, str | None):
+        return mask
+    if (marks := np.asarray(mask)).dtype != bool or marks.ndim != 1:
+        raise InputError("mask must name a field of var, or be True or False for each feature.")
+    return "".join(map(str, marks.astype(int).tolist()))
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import numpy as np
 from certpca.arrays import Floats
 from certpca.core.rounding import LARGEST
 from certpca.errors import InputError
-from certpca.instance import Instance
 from certpca.instance.wigner import Wigner
+from certpca.io import Instance
 
 SPIKES = ("flat", "one-peak", "power-law")
 

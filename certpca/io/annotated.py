@@ -1,17 +1,19 @@
 """AnnData, as an .h5ad file or in memory. Cells are samples, and genes are features."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from certpca.core.matrix.checks import is_sparse
 from certpca.errors import InputError
 from certpca.io.hdf5 import check_stored, stored
 from certpca.io.limits import check_sides
+from certpca.io.names import nearest
 from certpca.io.table import Table, choose, require, texts
 from certpca.options import Reading
 
@@ -21,6 +23,13 @@ _RAW = "raw/X"
 def _place(shapes: Mapping[str, Any], options: Reading) -> tuple[str, str]:
     """The key, and the place that it names among X, raw/X and layers/NAME."""
     short = {place: "raw" if place == _RAW else place.removeprefix("layers/") for place in shapes}
+    if options.layer is not None:
+        if (place := f"layers/{options.layer}") not in shapes:
+            layers = (short[other] for other in shapes if other.startswith("layers/"))
+            raise InputError(f"It has no layer called {options.layer!r}. {nearest(options.layer, layers)}")
+        if options.key not in (None, place, options.layer):
+            raise InputError("Give --key or --layer, not both.")
+        return place, place
     if options.key in shapes:
         return str(options.key), str(options.key)
     if options.key == "raw" and {_RAW, "layers/raw"} <= shapes.keys():
@@ -33,19 +42,40 @@ def _place(shapes: Mapping[str, Any], options: Reading) -> tuple[str, str]:
     return key, places[key]
 
 
+def _mask(
+    fields: Iterable[str], read: Callable[[str], list[str]], d: int, options: Reading
+) -> NDArray[np.bool_] | None:
+    """The genes to keep, by a field of var or by the marks in the options."""
+    if (name := options.mask) is None:
+        return None
+    if name not in fields and not name.isdecimal():
+        raise InputError(f"--mask {name!r} is no field of var. {nearest(name, fields)}")
+    marks = read(name) if name in fields else list(name)
+    if len(marks) != d:
+        raise InputError(f"The mask has {len(marks):,} entries, for {d:,} features.")
+    if others := set(marks) - {"True", "False", "1", "0"}:
+        raise InputError(f"--mask {name} must be true or false for each gene, and it has {min(others)!r}.")
+    if not (mask := np.isin(marks, ("True", "1"))).any():
+        raise InputError("The mask keeps no feature.")
+    return mask
+
+
 def table_of_anndata(data: Any, options: Reading) -> Table:
     arrays = {f"layers/{name}": layer for name, layer in data.layers.items() if name is not None}
     arrays |= {"X": data.X, _RAW: None if data.raw is None else data.raw.X}
     key, place = _place({name: X.shape for name, X in arrays.items() if X is not None}, options)
     X = arrays[place].to_memory() if hasattr(arrays[place], "to_memory") else arrays[place]
+    var = (data.raw if place == _RAW else data).var
     return Table(
-        X.tocsr() if is_sparse(X) else np.asarray(X),
-        texts((data.raw if place == _RAW else data).var_names),
+        X if is_sparse(X) else np.asarray(X),
+        texts(var.index),
         texts(data.obs_names),
         kind="data",
         key=key,
         transposed=False,
         annotations={str(name): column.tolist for name, column in data.obs.items()},
+        mask=_mask(list(map(str, var)), lambda name: texts(var[name]), len(var), options),
+        format="h5ad",
     )
 
 
@@ -86,15 +116,18 @@ def read_h5ad(path: Path, options: Reading) -> Table:
                 return list(np.array([*texts(checked(file[item.attrs["categories"]])), "nan"])[checked(item)])
             return texts(checked(item))
 
-        obs = file["obs"]
-        fields = obs.dtype.names if hasattr(obs, "dtype") else list(obs)
+        obs, var = file["obs"], file[f"{raw}var" if place == _RAW else "var"]
+        fields, marks = (
+            frame.dtype.names if hasattr(frame, "dtype") else list(frame) for frame in (obs, var)
+        )
         labels = field(obs, options.labels) if options.labels in fields else []
         return Table(
             checked(items[place]),
-            field(file[f"{raw}var" if place == _RAW else "var"]),
+            field(var),
             field(obs),
             kind="data",
             key=key,
             transposed=False,
             annotations=dict.fromkeys(fields, partial(list, labels)),
+            mask=_mask(marks, partial(field, var), shapes[place][1], options),
         )

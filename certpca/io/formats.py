@@ -81,8 +81,6 @@ def read_table(path: Path, options: Reading) -> Table:
     elif options.format and not options.is_literal and name not in _OF_CELLS:
         name = "text"
     table = read_as(name, path, options)
-    if options.key is not None and table.key is None:
-        raise InputError("It holds a single table, so --key does not apply.")
     check_sides(table.values.shape)
     if not is_sparse(table.values):
         return table

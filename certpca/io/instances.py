@@ -57,8 +57,6 @@ class Instance(core.Instance):
             return super().from_data(X, standardize, feature_names=names)
         else:
             table = Table(X.tocsr() if is_sparse(X) else real_array(X), feature_names=names)
-        if asked.key is not None and table.key is None:
-            raise InputError("It holds a single table, so key does not apply.")
         return cls._of_table([table], asked)
 
     @classmethod
@@ -112,6 +110,7 @@ def load(path: PathLike, **options: Any) -> Instance:
     The keywords are the fields of `certpca.options.Reading`. `standardize` scales each feature to variance 1,
     `transpose` is for features in rows, and `key` picks an array or a sheet. `drop` and `columns` choose
     columns, `labels` names one that labels the samples, and `missing` and `na` deal with missing cells.
+    Of an .h5ad file, `layer` picks a layer, and `mask` is a field of `var` or a boolean for each gene.
     The rest overrule the reader: `input`, `header`, `row_names`, `decimal`, `format` and `encoding`.
     All are in docs/input.md, with the formats.
     """

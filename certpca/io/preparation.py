@@ -1,17 +1,28 @@
 """From what a reader found to a full array: choose, orient, question, and deal with missing cells."""
 
 from dataclasses import replace
+from typing import Any
 
-from certpca.core.matrix.checks import check_shape
+from certpca.core.matrix.checks import check_shape, is_sparse
 from certpca.errors import InputError
 from certpca.io.missing import ADVICE, Data, completed, without_codes
 from certpca.io.square import check_filled, interpret
 from certpca.io.table import Table
 from certpca.options import Reading
 
+_FIRST_CELLS = 100  # enough to tell counts from normalised values
+_COUNTS = (
+    "These look like raw counts, whose variance follows the most abundant genes and each cell's depth. "
+    "It is usual to normalise first, as with scanpy's normalize_total and log1p."
+)
+
 
 def prepared(table: Table, options: Reading) -> tuple[Table, Data | None]:
     """The table with its kind settled. Unless it is a matrix, its array moves to the `Data`."""
+    if options.key is not None and table.key is None:
+        raise InputError("It holds a single table, so --key does not apply.")
+    if table.format != "h5ad" and (options.layer, options.mask) != (None, None):
+        raise InputError("--layer and --mask are for AnnData. Here, use --key and --columns.")
     check_shape(table.values.shape)
     if table.values.dtype.kind not in "biuf":
         raise InputError(f"Expected an array of real numbers: its type is {table.values.dtype}.")
@@ -36,4 +47,11 @@ def prepared(table: Table, options: Reading) -> tuple[Table, Data | None]:
         table = questioned(table, data, options)
     if options.missing == "refuse":
         check_filled(table, ADVICE)
+    if table.format in ("h5ad", "10x") and _are_counts(data.X[:_FIRST_CELLS]):
+        table = replace(table, notes=(*table.notes, _COUNTS))
     return replace(table, values=None, describe=None, annotations={}), completed(data, options.missing)
+
+
+def _are_counts(X: Any) -> bool:
+    cells = X.data if is_sparse(X) else X
+    return bool((cells > 1).any() and (cells >= 0).all() and (cells % 1 == 0).all())

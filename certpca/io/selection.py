@@ -85,6 +85,8 @@ def select(
             titles = _choose_in_matrix(columns, rows, options)
         else:
             _choose([columns, rows] if in_rows or is_matrix else [columns], options, is_matrix)
+    if table.mask is not None:
+        columns.aside |= dict.fromkeys(np.flatnonzero(~table.mask).tolist(), "by --mask")
     kept = np.flatnonzero(columns.usual())
     kept_rows = np.flatnonzero(rows.usual()) if rows.aside else np.arange(n)
     if not len(kept) or not len(kept_rows):

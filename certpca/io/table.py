@@ -29,6 +29,7 @@ class Table:
     corner: str | None = None  # of a table of cells: the heading of its row names, which may be ""
     annotations: Mapping[str, Callable[[], Iterable[Any]]] = field(default_factory=dict)  # for --labels
     labels: Sequence[str] | None = None
+    mask: Any = None  # of an AnnData: whether --mask keeps each column
     selected: bool = False  # whether --drop, --columns and --labels have been applied
 
     def features_in_rows(self, options: Reading) -> bool:

@@ -106,6 +106,7 @@ def overrides(options: Reading) -> Facts:
     flags = [f"--{'' if on else 'no-'}{name}" for name, on in switches if on is not None]
     for name in "decimal", "format", "encoding", "labels":
         flags += [f"--{name} {given}"] if (given := getattr(options, name)) else []
+    flags += [f"--mask {options.mask}"] if options.mask and not options.mask.isdecimal() else []
     flags += [f"--missing {options.missing}"] if options.missing != "refuse" else []
     flags += [f"--na {code}" for code in options.listed("na")]
     return [("Read with", " ".join(flags))] if flags else []
