@@ -11,7 +11,7 @@ import click
 from certpca.cli.exits import INTERRUPTED
 from certpca.errors import InputError
 from certpca.report.live import progress_bar
-from certpca.report.text import count, printable
+from certpca.report.text import count, listed, printable
 
 if TYPE_CHECKING:
     from certpca.study import Study
@@ -66,6 +66,8 @@ def study(
     if check or output is None:
         minutes = sum(run.method.time_limit for run in runs) / 60
         click.echo(f"{count(len(runs), 'run')}, whose time limits add up to {minutes:,.1f} minutes.")
+        if plan.idle or not runs:
+            raise InputError(f"No run uses {listed(plan.idle)}." if runs else "The study has no run.")
         return
     try:
         with progress_bar("runs", logged=True) as progress:

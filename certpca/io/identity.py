@@ -1,4 +1,4 @@
-"""The reading options by which a stored run is known again."""
+"""The files and the reading options by which a stored run is known again."""
 
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,18 @@ from certpca.io.names import unfolded
 from certpca.options import Reading
 
 _ARRAYS = ("npz", "npy", "mat", "mtx", "h5ad", "hdf5")  # formats with one reading only
+
+
+def files_of(path: Path, format: str | None) -> list[Path]:
+    """The files that are read for `path`, which was found to have this format."""
+    if format == "10x":
+        from certpca.io.tenx import companions, matrices_in
+
+        matrices = matrices_in(path) if path.is_dir() else [path]
+        return [file for one in matrices for file in (one, *((".mtx" in one.name and companions(one)) or ()))]
+    if not path.is_dir():
+        return [path]
+    return sorted(file for file in path.rglob("[!.]*") if file.is_file())
 
 
 def written_out(options: dict[str, Any], folder: Path) -> dict[str, Any]:

@@ -39,10 +39,14 @@ def read_mtx(path: Path, options: Reading) -> Table:
     return read_10x(path, options) if options.format is None and companions(path) else read_entries(path)
 
 
+def matrices_in(folder: Path) -> list[Path]:
+    found = sorted(filter(companions, folder.glob("*matrix*.mtx*")))
+    return found or sorted(filter(companions, folder.glob("*/*matrix*.mtx*")))
+
+
 def read_10x(path: Path, options: Reading) -> Table:
     if path.is_dir():
-        found = sorted(filter(companions, path.glob("*matrix*.mtx*")))
-        found = found or sorted(filter(companions, path.glob("*/*matrix*.mtx*")))
+        found = matrices_in(path)
         if len(found) != 1:
             several = f" It has several, so name one: {listing(str(one.relative_to(path)) for one in found)}."
             raise InputError(

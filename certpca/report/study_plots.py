@@ -13,28 +13,30 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from certpca.arrays import Floats
-from certpca.findings import Row, ended_in_time, grouped
-from certpca.report.text import printable
+from certpca.findings import Comparable, Row, comparable, grouped, proved
+from certpca.report.text import count, printable
 
 SHORTEST_SECONDS = 1e-3  # times and gaps below these are ties, and a logarithmic axis has no 0
 SMALLEST_GAP = 1e-6
 MOST_METHODS = 40  # as many as can be told apart
+MOST_PANELS = 6  # in a profile: the largest sets of runs that can be compared
 MOST_TRACES = 2000  # past this many runs, only their ends are drawn
 
 
-def performance_ratios(rows: Sequence[Row], cost: Callable[[Row], float]) -> dict[str, Floats]:
-    """Dolan and Moré's ratios: for each method, its cost on each of its problems over the least there."""
-    least = {problem: min(map(cost, runs)) for problem, runs in grouped(rows, "problem").items()}
-    return {
-        method: np.sort(
-            [cost(row) / least[row["problem"]] if cost(row) < math.inf else math.inf for row in runs]
-        )
-        for method, runs in grouped(rows, "method").items()
-    }
+def performance_ratios(own: Comparable, cost: Callable[[Row], float]) -> dict[str, Floats]:
+    """Dolan and Moré's ratios: each method's median cost over seeds on each problem, over the least there."""
+    costs = np.array([[np.median(list(map(cost, runs))) for runs in cases] for cases in own.runs.values()])
+    ratios = np.divide(costs, costs.min(axis=0), out=np.full(costs.shape, math.inf), where=costs < math.inf)
+    return dict(zip(own.runs, np.sort(ratios), strict=True))
 
 
 def time_cost(row: Row) -> float:
-    return max(row["seconds"], SHORTEST_SECONDS) if ended_in_time(row) else math.inf
+    return max(row["seconds"], SHORTEST_SECONDS) if proved(row) else math.inf
+
+
+def model_cost(row: Row) -> float:
+    solved = row["status"] in ("optimal", "finished") and not row["contradicted"]
+    return max(row["seconds"], SHORTEST_SECONDS) if solved else math.inf
 
 
 def gap_cost(row: Row) -> float:
@@ -44,30 +46,54 @@ def gap_cost(row: Row) -> float:
 
 
 def time_profile(rows: Sequence[Row]) -> Figure:
-    return _profile(performance_ratios(rows, time_cost), "Time, as a multiple of the fastest method's")
+    """Of the time to reach the target gap."""
+    return _profile(rows, _bounding_sets(rows), time_cost, "Time to a proof, as a multiple of the least")
 
 
 def gap_profile(rows: Sequence[Row]) -> Figure:
-    return _profile(performance_ratios(rows, gap_cost), "Gap, as a multiple of the smallest")
+    return _profile(rows, _bounding_sets(rows), gap_cost, "Gap, as a multiple of the smallest")
 
 
-def _profile(ratios: dict[str, Floats], label: str) -> Figure:
-    figure, axes = _canvas(len(ratios), label, "Share of problems")
-    end = 1.3 * max([1.5, *(x for own in ratios.values() for x in own if x < math.inf)])
-    for (method, own), style in zip(ratios.items(), _styles(), strict=False):
-        steps = np.unique([1.0, *own[np.isfinite(own)], end])
-        shares = np.searchsorted(own, steps, side="right") / len(own)
-        axes.step(steps, shares, where="post", label=method, markevery=[-1], clip_on=False, **style)
-    axes.set(xlim=(1, end), ylim=(-0.02, 1.02))
-    if end < 10:
-        axes.xaxis.set_minor_formatter(FuncFormatter(lambda x, _: f"{x:g}"))
-    return _with_legend(figure, axes)
+def model_profile(rows: Sequence[Row]) -> Figure:
+    """Of the time to solve a relaxation, whatever gap that leaves, among the methods that share it."""
+    return _profile(rows, model_sets(rows), model_cost, "Time to solve the model, as a multiple of the least")
+
+
+def _bounding_sets(rows: Sequence[Row]) -> list[Comparable]:
+    return comparable([row for row in rows if row["bound"] != "none"])
+
+
+def model_sets(rows: Sequence[Row]) -> list[Comparable]:
+    bounds = grouped([row for row in rows if row["solver"]], "bound").values()
+    return [own for runs in bounds for own in comparable(runs) if len(own.runs) > 1]
+
+
+def _profile(rows: Sequence[Row], sets: list[Comparable], cost: Callable[[Row], float], label: str) -> Figure:
+    """A panel for each set. A method has the same look in every figure of these rows."""
+    styles = dict(zip(grouped(rows, "method"), _styles(), strict=False))
+    sets = sorted(sets, key=lambda own: -len(own.cases) * len(own.runs))[:MOST_PANELS]
+    figure, panels = _canvas(len(styles), label, "Share of problems", max(1, len(sets)))
+    for axes, own in zip(panels, sets, strict=False):
+        ratios = {method: each for method, each in performance_ratios(own, cost).items() if method in styles}
+        end = 1.3 * max([1.5, *(x for each in ratios.values() for x in each if x < math.inf)])
+        for method, each in ratios.items():
+            steps = np.unique([1.0, *each[np.isfinite(each)], end])
+            shares = np.searchsorted(each, steps, side="right") / len(each)
+            axes.step(
+                steps, shares, where="post", label=method, markevery=[-1], clip_on=False, **styles[method]
+            )
+        axes.set(xlim=(1, end), ylim=(-0.02, 1.02))
+        title = f"{count(len(own.cases), 'problem')} with {own.time_limit:g} s"
+        axes.set_title(title + f", from {_literal(own.cases[0])}" * (len(sets) > 1), fontsize="medium")
+        if end < 10:
+            axes.xaxis.set_minor_formatter(FuncFormatter(lambda x, _: f"{x:g}"))
+    return _with_legend(figure, list(styles))
 
 
 def gap_against_time(rows: Sequence[Row]) -> Figure:
     """A mark where each run ended, and a line along the way for those that report their progress."""
     methods = grouped(rows, "method")
-    figure, axes = _canvas(len(methods), "Seconds", "Gap")
+    figure, (axes,) = _canvas(len(methods), "Seconds", "Gap")
     axes.set_yscale("log")
     floor = SHORTEST_SECONDS, SMALLEST_GAP
     reached = [np.maximum((row["seconds"], row["gap"]), floor) for row in rows if row["gap"] is not None]
@@ -84,7 +110,7 @@ def gap_against_time(rows: Sequence[Row]) -> Figure:
     axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{100 * y:g}%"))
     low, high = axes.get_ylim()
     axes.yaxis.set_minor_formatter(axes.yaxis.get_major_formatter() if high < 10 * low else NullFormatter())
-    return _with_legend(figure, axes)
+    return _with_legend(figure, list(methods))
 
 
 def _styles() -> Iterator[dict[str, Any]]:
@@ -94,18 +120,23 @@ def _styles() -> Iterator[dict[str, Any]]:
         yield {"color": colour, "linestyle": line, "marker": marker, "markersize": 5, "fillstyle": "none"}
 
 
-def _canvas(methods: int, across: str, up: str) -> tuple[Figure, Axes]:
-    figure = Figure((8.5, 3.8 + 0.11 * min(methods, MOST_METHODS)), layout="constrained")
-    axes = figure.add_subplot(xscale="log", xlabel=across, ylabel=up)
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:g}"))
-    axes.xaxis.set_minor_formatter(NullFormatter())
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(alpha=0.25)
-    return figure, axes
+def _canvas(methods: int, across: str, up: str, panels: int = 1) -> tuple[Figure, list[Axes]]:
+    figure = Figure((8.5, 1.2 + 2.6 * panels + 0.11 * min(methods, MOST_METHODS)), layout="constrained")
+    for place in range(1, panels + 1):
+        axes = figure.add_subplot(panels, 1, place, xscale="log", xlabel=across, ylabel=up)
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:g}"))
+        axes.xaxis.set_minor_formatter(NullFormatter())
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(alpha=0.25)
+    return figure, figure.axes
 
 
-def _with_legend(figure: Figure, axes: Axes) -> Figure:
-    lines, methods = axes.get_legend_handles_labels()
-    names = [f"({n}) {printable(name)[:60]}".replace("$", r"\$") for n, name in enumerate(methods, 1)]
-    figure.legend(lines, names, loc="outside lower center", ncols=2, frameon=False, fontsize="small")
+def _literal(name: str) -> str:
+    return printable(name)[:60].replace("$", r"\$")
+
+
+def _with_legend(figure: Figure, methods: list[str]) -> Figure:
+    drawn = {line.get_label(): line for axes in figure.axes for line in axes.lines}
+    names = {f"({n}) {_literal(name)}": drawn[name] for n, name in enumerate(methods, 1) if name in drawn}
+    figure.legend(names.values(), names, loc="outside lower center", ncols=2, frameon=False, fontsize="small")
     return figure

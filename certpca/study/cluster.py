@@ -1,14 +1,17 @@
-"""Runs on the workers of a Dask scheduler. Instances and results travel through it, not through files."""
+"""Runs on the workers of a Dask scheduler. Instances, plug-ins and results all travel through it."""
 
 import hashlib
 import logging
+import pickle
 import tempfile
 import threading
 import uuid
 import warnings
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,10 +19,11 @@ from urllib.parse import urlsplit
 from certpca.errors import InputError, SolverError
 from certpca.process import GLOBAL_SETTINGS
 from certpca.study.launch import Abandoned, Ending, Launchers
-from certpca.study.local import changed
-from certpca.study.records import Record, Run
+from certpca.study.needs import Needs, changed
+from certpca.study.records import WORKERS_LOST, Record, Run
 
 CONNECT_SECONDS = 10
+MOST_STARTS = 4  # a run whose worker is lost this often may be the cause
 IDLE_SECONDS = 30  # a worker then gives back the memory of launchers that have no run
 
 _launchers = Launchers()  # used on a worker
@@ -37,7 +41,7 @@ def check_address(address: str) -> None:
 
 
 def run_on_cluster(
-    runs: Sequence[Run], files: Mapping[str, Path], address: str
+    runs: Sequence[Run], needs_of: Callable[[Run], Needs], address: str
 ) -> Generator[Ending, None, None]:
     """Yield each run as it ends. The scheduler gives the runs of a lost worker to another."""
     try:
@@ -49,18 +53,65 @@ def run_on_cluster(
     except (OSError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"Cannot reach a scheduler at {address}: {error}") from error
     with _without_tracebacks(), client:
-        futures = _submit(client, runs, files)
-        for future in distributed.as_completed(list(futures), loop=client.loop):
+        yield from _Batch(client, needs_of).endings(runs)
+
+
+class _Batch:
+    """The tasks of one study.
+
+    Dask fails every task that was assigned to several lost workers, though it may never have started. So
+    workers announce each start, and such a run is submitted again until it has itself started too often.
+    """
+
+    def __init__(self, client: Any, needs_of: Callable[[Run], Needs]) -> None:
+        self._client, self._needs_of, self._topic = client, needs_of, f"certpca-{uuid.uuid4().hex}"
+        self._contents: dict[str, Any] = {}
+        self._starts: Counter[str] = Counter()
+        client.subscribe_topic(self._topic, lambda event: self._starts.update([event[1]]))
+
+    def endings(self, runs: Sequence[Run]) -> Iterator[Ending]:
+        from distributed import KilledWorker, as_completed
+
+        futures = self._submit(runs)
+        ended = as_completed(list(futures), loop=self._client.loop)
+        for future in ended:
             run = futures.pop(future)
             try:
                 ending = future.result()
-            except distributed.KilledWorker:
-                ending = Record(key=run.key, error="Each worker that took this run was lost."), b""
+            except KilledWorker:
+                lost = Record(key=run.key, error=WORKERS_LOST), b""
+                ending = lost if self._starts[run.key] >= MOST_STARTS else None
             except (Exception, CancelledError) as error:
                 reason = getattr(error, "reason", None) or f"{type(error).__name__}: {error}"
                 raise SolverError(f"The cluster failed ({reason}). The finished runs are stored.") from error
             future.release()
-            yield ending
+            if ending:
+                yield ending
+            else:
+                futures |= (again := self._submit([run]))
+                ended.update(list(again))
+
+    def _submit(self, runs: Sequence[Run]) -> dict[Any, Run]:
+        needs, batch = list(map(self._needs_of, runs)), uuid.uuid4().hex
+        futures = self._client.map(
+            _work,
+            [pickle.dumps(pair) for pair in zip(runs, needs, strict=True)],
+            [[self._content(*file) for file in own.files.items()] for own in needs],
+            key=[f"run-{batch}{index:06}" for index in range(len(runs))],
+            topic=self._topic,
+        )
+        return dict(zip(futures, runs, strict=True))
+
+    def _content(self, path: Path, sha256: str) -> Any:
+        if sha256 not in self._contents or self._contents[sha256].status == "error":
+            content = path.read_bytes() if path.is_file() else b""
+            if hashlib.sha256(content).hexdigest() != sha256:
+                raise changed(path)
+            with GLOBAL_SETTINGS, warnings.catch_warnings():
+                # A task and not `scatter`, so that the scheduler can send it again when its worker is lost.
+                warnings.filterwarnings("ignore", "Sending large graph")
+                self._contents[sha256] = self._client.submit(bytes, content, key=f"file-{uuid.uuid4().hex}")
+        return self._contents[sha256]
 
 
 @contextmanager
@@ -78,32 +129,12 @@ def _without_tracebacks() -> Iterator[None]:
         logger.removeFilter(plain)
 
 
-def _submit(client: Any, runs: Sequence[Run], files: Mapping[str, Path]) -> dict[Any, Run]:
-    study = uuid.uuid4().hex
-    contents = {}
-    for sha256 in dict.fromkeys(run.case.sha256 for run in runs):
-        path = files[sha256]
-        content = path.read_bytes() if path.is_file() else b""
-        if hashlib.sha256(content).hexdigest() != sha256:
-            raise changed(path)
-        with GLOBAL_SETTINGS, warnings.catch_warnings():
-            # A task and not `scatter`, so that the scheduler can send it again when its worker is lost.
-            warnings.filterwarnings("ignore", "Sending large graph")
-            contents[sha256] = client.submit(bytes, content, key=f"instance-{study}{sha256}")
-    futures = client.map(
-        _work,
-        [run.model_dump_json() for run in runs],
-        [files[run.case.sha256].name for run in runs],
-        [contents[run.case.sha256] for run in runs],
-        key=[f"run-{study}{index:06}" for index in range(len(runs))],
-    )
-    return dict(zip(futures, runs, strict=True))
-
-
-def _work(run: str, name: str, content: bytes) -> Ending | None:
+def _work(pickled: bytes, contents: list[bytes], topic: str) -> Ending | None:
     from distributed import get_worker
 
+    run, needs = pickle.loads(pickled)
     worker = get_worker()
+    worker.log_event(topic, run.key)
     task = worker.state.tasks[worker.get_current_task()]
 
     def abandoned() -> bool:
@@ -112,9 +143,11 @@ def _work(run: str, name: str, content: bytes) -> Ending | None:
 
     try:
         with tempfile.TemporaryDirectory(dir=worker.local_directory) as folder:
-            path = Path(folder, name)
-            path.write_bytes(content)
-            return _launchers.do(Run.model_validate_json(run), path, abandoned)
+            needs = replace(needs, under=Path(folder))
+            for path, content in zip(map(needs.placed, needs.files), contents, strict=True):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
+            return _launchers.do(run, needs, abandoned)
     except Abandoned:
         return None
     finally:

@@ -13,8 +13,8 @@ from certpca.errors import InputError
 from certpca.study.records import Manifest, Record
 
 MANIFEST, JOURNAL, LOGS, LOCK = "study.json", "runs.jsonl", "logs", ".lock"
-CSV, MARKDOWN, LATEX, PAGE = "results.csv", "tables.md", "tables.tex", "report.html"
-_FILES = MANIFEST, JOURNAL, CSV, MARKDOWN, LATEX, PAGE
+CSV, HISTORY, MARKDOWN, LATEX, PAGE = "results.csv", "history.csv", "tables.md", "tables.tex", "report.html"
+_FILES = MANIFEST, JOURNAL, CSV, HISTORY, MARKDOWN, LATEX, PAGE
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -24,7 +24,7 @@ def read_manifest(folder: Path) -> Manifest:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except ValidationError as error:
-        raise InputError(f"{path} does not describe a study in format version 1.") from error
+        raise InputError(f"{path} does not describe a study in format version 1 or 2.") from error
 
 
 def read_records(folder: Path) -> dict[str, Record]:

@@ -3,6 +3,7 @@
 import ctypes
 import faulthandler
 import os
+import random
 import resource
 import signal
 import sys
@@ -17,15 +18,16 @@ from certpca.errors import InputError, SolverError
 from certpca.instance import Position
 from certpca.io import load
 from certpca.solve import solve
+from certpca.study.needs import Needs
 from certpca.study.records import Record, Run
 
 LOG, RECORD = "log", "record"  # the files that a job leaves in its scratch folder
-HISTORY_POINTS = 16  # enough to draw a curve, and a record stays small
+HISTORY_POINTS = 32  # enough to draw a curve, and a record stays small
 _PR_SET_PDEATHSIG = 1
 
 
-def work(run: Run, path: Path, scratch: Path, launcher: int) -> None:
-    """Do `run` on the instance at `path`, with all output going to the log."""
+def work(run: Run, needs: Needs, scratch: Path, launcher: int) -> None:
+    """Do `run`, with all output going to the log."""
     with (scratch / LOG).open("ab") as log:
         os.dup2(log.fileno(), sys.stdout.fileno())
         os.dup2(log.fileno(), sys.stderr.fileno())
@@ -33,10 +35,11 @@ def work(run: Run, path: Path, scratch: Path, launcher: int) -> None:
     faulthandler.register(signal.SIGUSR1)  # the launcher asks where a run hangs
     _confine(run.method.memory_limit, launcher)
     try:
-        record = _solved(run, path)
+        record = _solved(run, needs)
     except Exception as error:
         traceback.print_exc()
-        record = Record(key=run.key, error=_described(error).replace(str(path), run.instance))
+        path = str(needs.placed(needs.input.path))
+        record = Record(key=run.key, error=_described(error).replace(path, run.instance))
     (scratch / RECORD).write_text(record.model_dump_json(), encoding="utf-8")
 
 
@@ -55,23 +58,31 @@ def _confine(gigabytes: float | None, launcher: int) -> None:
             resource.setrlimit(resource.RLIMIT_DATA, (int(gigabytes * 1e9), ceiling))
 
 
-def _solved(run: Run, path: Path) -> Record:
+def _solved(run: Run, needs: Needs) -> Record:
     case = run.case
-    settings: dict[str, Any] = run.method.model_dump(exclude={"grace", "memory_limit"})
-    instance = load(path, **case.reading)
+    settings: dict[str, Any] = run.method.model_dump(exclude={"grace", "memory_limit", "plugins"})
+    settings |= {own.plugin.role: own.unpacked(needs.placed) for own in needs.plugins}
+    # A plug-in may draw from the global generators, whose state every fork would otherwise share.
+    random.seed(run.seed)
+    np.random.seed(run.seed)  # noqa: NPY002
+    instance = load(needs.placed(needs.input.path), **case.reading)
     settings |= {"include": list(map(Position, case.include)), "exclude": list(map(Position, case.exclude))}
     result = solve(
         instance, None if case.nonzeros else case.k, case.r, nonzeros=case.nonzeros, seed=run.seed, **settings
     ).to_dict()
     scalars = result | (result["recovery"] or {})
-    steps = [(round(at["seconds"], 4), at["gap"]) for at in result["history"] if at["gap"] is not None]
+    steps = [
+        at | {"seconds": round(at["seconds"], 4)} for at in result["history"] if at["upper_bound"] is not None
+    ]
     # Spaced as on a logarithmic time axis, with the first and the last step.
     kept = np.unique(np.geomspace(1, len(steps), HISTORY_POINTS).round().astype(int)) - 1 if steps else []
+    steps = [steps[i] for i in kept]
     return Record(
         key=run.key,
         result={key: value for key, value in scalars.items() if isinstance(value, int | float | str)},
         support=result["support"],
-        history=[(steps[i][0], float(f"{steps[i][1]:.4g}")) for i in kept],
+        history=[(at["seconds"], float(f"{at['gap']:.4g}")) for at in steps if at["gap"] is not None],
+        bounds=[(at["seconds"], at["upper_bound"]) for at in steps],
     )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from certpca.study.records import Method, Posed, Run
 
-_LIMITS = "gap", "time_limit", "threads", "grace", "memory_limit"
+_LIMITS = "gap", "time_limit", "threads", "grace", "memory_limit", "solver_log"
 
 
 def option_words(options: dict[str, Any]) -> list[str]:
@@ -22,14 +22,9 @@ def _sizes(case: Posed) -> str:
     return f"nonzeros={counted(case.nonzeros)}" if case.nonzeros else f"k={case.k}, r={case.r}"
 
 
-def problem_labels(runs: Sequence[Run]) -> dict[tuple[str, str], str]:
-    """By instance name and run key."""
-    seeded = len({run.seed for run in runs}) > 1
-    return {
-        (run.instance, run.key): f"{run.instance}, {_sizes(run.case)}"
-        + (f", seed={run.seed}" if seeded else "")
-        for run in runs
-    }
+def case_labels(runs: Sequence[Run]) -> dict[str, str]:
+    """By the key of the problem, under the first name that its instance has."""
+    return {run.case.key: f"{run.instance}, {_sizes(run.case)}" for run in reversed(runs)}
 
 
 def method_labels(runs: Sequence[Run]) -> dict[str, str]:
@@ -51,6 +46,7 @@ def method_labels(runs: Sequence[Run]) -> dict[str, str]:
 def _label(method: Method, limits: list[str], varied: set[tuple[str, str]]) -> str:
     options = {name: value for name, value in method.options.items() if (method.bound, name) in varied}
     words = [method.bound, method.builder, method.solver, *option_words(options)]
+    words += option_words(method.solver_options)
     if method.primal != "portfolio" or method.primal_options:
         words += [f"primal={method.primal}", *option_words(method.primal_options)]
     words += [f"{name}={value:.12g}" for name in limits if (value := getattr(method, name)) is not None]

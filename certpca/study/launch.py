@@ -9,9 +9,9 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing import Pipe
-from pathlib import Path
 
-from certpca.study.records import Record, Run
+from certpca.study.needs import Needs
+from certpca.study.records import SUPERVISOR_LOST, Record, Run
 
 POLL_SECONDS = 0.1
 STARTUP_SECONDS = 300  # beyond a run's hard limit, for imports from a slow network disk
@@ -52,10 +52,10 @@ class _Launcher:
                 start_new_session=True,  # Ctrl-C is for the study: a run cut short must not become a row
             )
 
-    def do(self, run: Run, path: Path, abandoned: Callable[[], bool]) -> Ending:
+    def do(self, run: Run, needs: Needs, abandoned: Callable[[], bool]) -> Ending:
         deadline = time.monotonic() + run.method.hard_limit + STARTUP_SECONDS
         with suppress(EOFError, ConnectionError):
-            self._pipe.send((run, path))
+            self._pipe.send((run, needs))
             while True:
                 if self._pipe.poll(POLL_SECONDS):
                     return self._pipe.recv()
@@ -63,7 +63,7 @@ class _Launcher:
                     raise Abandoned
                 if time.monotonic() > deadline and not self._pipe.poll():
                     break
-        return Record(key=run.key, error="The process that supervised this run was lost."), b""
+        return Record(key=run.key, error=SUPERVISOR_LOST), b""
 
     def close(self) -> None:
         self._pipe.close()
@@ -81,11 +81,11 @@ class Launchers:
         self._idle: list[_Launcher] = []
         self._lock = threading.Lock()
 
-    def do(self, run: Run, path: Path, abandoned: Callable[[], bool]) -> Ending:
+    def do(self, run: Run, needs: Needs, abandoned: Callable[[], bool]) -> Ending:
         """Wait for `run` to end. Once `abandoned()` is true, kill it and raise `Abandoned`."""
         launcher = self._take(run.method.threads)
         try:
-            record, log = launcher.do(run, path, abandoned)
+            record, log = launcher.do(run, needs, abandoned)
         except BaseException:
             launcher.close()
             raise

@@ -16,33 +16,34 @@ from pathlib import Path
 
 from certpca.study import job
 from certpca.study.machine import describe_machine
+from certpca.study.needs import Needs
 from certpca.study.preload import preload
 from certpca.study.records import Record, Run
 
-MAX_LOG_BYTES = 100_000  # the end of a log is kept
+MAX_LOG_BYTES = 1_000_000  # the end of a log is kept
 LAST_WORDS_SECONDS = 0.5  # for a run past its limit to log where it is
 
 
 def serve(descriptor: int) -> None:
-    """Answer each (run, path) from the study with (record, log), until the study hangs up."""
+    """Answer each (run, needs) from the study with (record, log), until the study hangs up."""
     study = Connection(descriptor)
     os.set_inheritable(descriptor, False)
     os.register_at_fork(after_in_child=study.close)
     try:
         while True:
-            run, path = study.recv()
+            run, needs = study.recv()
             preload(run)
             with tempfile.TemporaryDirectory(prefix="certpca-") as scratch:
-                ending = _supervise(run, path, Path(scratch), study)
+                ending = _supervise(run, needs, Path(scratch), study)
             study.send(ending)
     except (EOFError, ConnectionError):
         os._exit(0)  # unloading the libraries takes longer than a small run
 
 
-def _supervise(run: Run, path: Path, scratch: Path, study: Connection) -> tuple[Record, bytes]:
+def _supervise(run: Run, needs: Needs, scratch: Path, study: Connection) -> tuple[Record, bytes]:
     (scratch / job.LOG).touch()
     context = multiprocessing.get_context("fork") if sys.platform == "linux" else multiprocessing
-    process = context.Process(target=job.work, args=(run, path, scratch, os.getpid()))
+    process = context.Process(target=job.work, args=(run, needs, scratch, os.getpid()))
     started = time.perf_counter()
     process.start()
     try:

@@ -1,20 +1,21 @@
 """Runs on this machine."""
 
 import threading
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
 from functools import cache
 from pathlib import Path
 
 from certpca.budget import available_cores
-from certpca.errors import InputError
+from certpca.io.identity import files_of
 from certpca.study.launch import Ending, Launchers
+from certpca.study.needs import Needs, changed
 from certpca.study.records import Run, file_digest
 
 
 def run_locally(
-    runs: Sequence[Run], files: Mapping[str, Path], workers: int | None
+    runs: Sequence[Run], needs_of: Callable[[Run], Needs], workers: int | None
 ) -> Generator[Ending, None, None]:
     """Yield each run as it ends. Closing the generator kills those under way."""
     workers = workers or max(1, available_cores() // max(run.method.threads for run in runs))
@@ -25,10 +26,13 @@ def run_locally(
         return file_digest(path)
 
     def do(run: Run) -> Ending:
-        path = files[run.case.sha256]
-        ending = launchers.do(run, path, stop.is_set)
-        if not path.is_file() or digest(path, path.stat().st_ctime_ns) != run.case.sha256:
-            raise changed(path)
+        needs = needs_of(run)
+        ending = launchers.do(run, needs, stop.is_set)
+        for path, planned in needs.files.items():
+            if not path.is_file() or digest(path, path.stat().st_ctime_ns) != planned:
+                raise changed(path)
+        if files_of(needs.input.path, needs.input.format) != list(needs.input.files):
+            raise changed(needs.input.path)
         return ending
 
     with closing(Launchers()) as launchers:
@@ -39,7 +43,3 @@ def run_locally(
         finally:
             stop.set()
             pool.shutdown(cancel_futures=True)
-
-
-def changed(path: Path) -> InputError:
-    return InputError(f"{path} changed during the study. Run the study again to use it as it is now.")

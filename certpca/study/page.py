@@ -1,5 +1,6 @@
 """A study's HTML report."""
 
+from certpca.findings import grouped, proved
 from certpca.report import study_plots as plots
 from certpca.report.html import inline_image, render
 from certpca.study import comparison
@@ -10,31 +11,45 @@ def page(study: Study) -> str:
     bounded = any(row["gap"] is not None for row in study.rows)
     figures = [
         (
+            any(map(proved, study.rows)),
             plots.time_profile,
             "Performance profile of time",
-            "The share of its problems on which a method ended before the time limit and within this "
-            "multiple of the fastest. Higher is better. Ending early says nothing of a bound's quality.",
+            "The share of problems on which a method reached the target gap within this multiple of the "
+            "least time. Higher is better.",
         ),
         (
+            bounded,
             plots.gap_profile,
             "Performance profile of the gap",
-            "The share of its problems on which a method's gap is within this multiple of the smallest. "
+            "The share of problems on which a method's gap is within this multiple of the smallest. "
             "Higher is better. Gaps within the target are ties.",
         ),
         (
+            plots.model_sets(study.rows),
+            plots.model_profile,
+            "Performance profile of solving a model",
+            "Among the methods that share a relaxation, the share of problems on which one solved it within "
+            "this multiple of the least time. That says nothing of the gap that the relaxation leaves.",
+        ),
+        (
+            bounded,
             plots.gap_against_time,
             "Gap against time",
             "A mark is the end of a run, and a thin line its progress. Lower and further left is better.",
         ),
-    ][: 3 if bounded else 1 if study.rows else 0]
+    ]
     return render(
         "study.html",
         title=study.title,
         tally=comparison.tally(study),
         settled=not (study.pending or study.failed),
         contradictions=comparison.contradictions(study),
-        summary=comparison.summary(study),
+        summaries=comparison.summaries(study),
+        methods=len(grouped(study.rows, "method")),
         most_drawn=plots.MOST_METHODS,
-        figures=[(inline_image(draw(study.rows)), name, caption) for draw, name, caption in figures],
-        tables=[*comparison.by_problem(study), *comparison.omissions(study), *comparison.setting(study)],
+        most_panels=plots.MOST_PANELS,
+        figures=[
+            (inline_image(draw(study.rows)), name, caption) for shown, draw, name, caption in figures if shown
+        ],
+        tables=comparison.details(study),
     )

@@ -9,13 +9,19 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, model_serializer
 
+from certpca.plugins import Role
+
+# These errors are the machine's and not the run's, so a resumed study repeats it.
+WORKERS_LOST = "Each worker that took this run was lost."
+SUPERVISOR_LOST = "The process that supervised this run was lost."
+
 
 class _Stored(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
-def _hash(content: Any) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:20]
+def content_hash(content: Any, digits: int = 20) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:digits]
 
 
 def file_digest(path: Path) -> str:
@@ -41,7 +47,7 @@ class Posed(_Stored):
 
     @cached_property
     def key(self) -> str:
-        return _hash(self.model_dump())
+        return content_hash(self.model_dump())
 
 
 class Method(_Stored):
@@ -58,10 +64,19 @@ class Method(_Stored):
     threads: int
     grace: float
     memory_limit: float | None
+    solver_options: dict[str, Any] = {}
+    solver_log: bool = False
+    plugins: dict[Role, str] = {}  # the fingerprint of each of primal, bound and solver that is one
+
+    @model_serializer(mode="wrap")
+    def _stored(self, dump: Callable[["Method"], dict[str, Any]]) -> dict[str, Any]:
+        """A method that uses none of the fields of format 2 has the key that it has in format 1."""
+        fields = Method.model_fields
+        return {key: item for key, item in dump(self).items() if item or fields[key].is_required()}
 
     @cached_property
     def key(self) -> str:
-        return _hash(self.model_dump())
+        return content_hash(self.model_dump())
 
     @property
     def hard_limit(self) -> float:
@@ -78,7 +93,7 @@ class Run(_Stored):
 
     @cached_property
     def key(self) -> str:
-        return _hash([self.case.key, self.method.key, self.seed])
+        return content_hash([self.case.key, self.method.key, self.seed])
 
 
 class Skip(_Stored):
@@ -91,7 +106,7 @@ class Skip(_Stored):
 class Manifest(_Stored):
     """The study that a folder was last asked for."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     title: str
     skipped: list[Skip]
     runs: list[Run]
@@ -104,6 +119,7 @@ class Record(_Stored):
     result: dict[str, int | float | str | None] = {}
     support: list[int] = []
     history: list[tuple[float, float]] = []  # seconds, gap
+    bounds: list[tuple[float, float]] = []  # seconds, upper bound
     error: str | None = None
     log: str | None = None  # relative to the folder
     wall_seconds: float | None = None

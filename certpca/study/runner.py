@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from certpca.atomic import PathLike
 from certpca.budget import Budget
@@ -17,8 +17,8 @@ from certpca.study.cluster import check_address, run_on_cluster
 from certpca.study.folder import Journal, claim
 from certpca.study.local import run_locally
 from certpca.study.plan import Plan, plan_study
-from certpca.study.records import Record, Run
-from certpca.study.results import Study, collect, open_study, settings_of, write_csv
+from certpca.study.records import SUPERVISOR_LOST, WORKERS_LOST, Record, Run
+from certpca.study.results import Study, collect, open_study, settings_of, write_csv, write_history
 
 SELECTORS = "instance", "k", "nonzeros", "r", "seed", "primal", "bound", "builder", "solver", "status"
 CSV_SHARE = 0.02  # the most of its time that a study spends on keeping results.csv up to date
@@ -27,9 +27,10 @@ Only = Mapping[str, Sequence[str | int] | str | int]
 
 
 def run_study(
-    study: PathLike | Plan,
+    study: PathLike | Mapping[str, Any] | Plan,
     output: PathLike,
     *,
+    plugins: Mapping[str, Any] | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     only: Only | None = None,
@@ -38,9 +39,11 @@ def run_study(
 ) -> Study:
     """Do the runs of a study file that the folder `output` does not hold yet, and write the comparison.
 
+    `study` and `plugins` are as for `plan_study`.
     `workers` runs go at once on this machine (by default, as many as have cores), or else the Dask
     `scheduler` places them. `only`, as in {"bound": "search", "k": [5, 10]}, picks the runs to do now;
-    the outputs always hold every stored run. `redo` first discards the stored rows of the picked runs.
+    the outputs always hold every stored run. `redo` repeats the picked runs, and discards their
+    stored rows once the first has ended.
     `progress(done, total)` is called at the start and after each run. Ctrl-C writes the outputs so far
     and raises `KeyboardInterrupt`.
     """
@@ -50,15 +53,13 @@ def run_study(
         raise InputError(f"The number of workers must be at least 1, not {workers!r}.")
     if scheduler is not None:
         check_address(scheduler)
-    plan = study if isinstance(study, Plan) else plan_study(study)
+    plan = study if isinstance(study, Plan) else plan_study(study, plugins)
     folder = Path(output)
     picked = select(plan.manifest.runs, only or {})
     with claim(folder, plan.manifest) as journal:
         picked = _with_status(picked, only or {}, journal.records)
-        if redo:
-            journal.discard({run.key for run in picked})
         try:
-            _complete(plan, picked, journal, workers, scheduler, progress)
+            _complete(plan, picked, journal, redo, workers, scheduler, progress)
         finally:
             with catching_stops(patience := Budget()):  # a closed terminal sends its signal twice
                 results = open_study(folder)
@@ -69,10 +70,12 @@ def run_study(
 
 
 def write_outputs(study: Study, folder: Path) -> None:
+    from certpca.study.latex import latex
     from certpca.study.page import page
-    from certpca.study.tables import latex, markdown
+    from certpca.study.tables import markdown
 
     write_csv(study, folder)
+    write_history(study, folder)
     # The reports show gaps as percentages, which only a positive value has.
     rows = [row if (row["value"] or 0) > 0 else row | {"gap": None} for row in study.rows]
     for name, write in (files.MARKDOWN, markdown), (files.LATEX, latex), (files.PAGE, page):
@@ -112,23 +115,29 @@ def _complete(
     plan: Plan,
     picked: list[Run],
     journal: Journal,
+    redo: bool,
     workers: int | None,
     scheduler: str | None,
     progress: Callable[[int, int], None],
 ) -> None:
     distinct = {run.key: run for run in picked}
-    pending = [run for key, run in distinct.items() if key not in journal.records]
+    kept = {
+        key for key, record in journal.records.items() if record.error not in (WORKERS_LOST, SUPERVISOR_LOST)
+    }
+    pending = [run for key, run in distinct.items() if redo or key not in kept]
     done = len(distinct) - len(pending)
     progress(done, len(distinct))
     if not pending:
         return
     due = _refresh_csv(plan, journal)
     if scheduler is None:
-        endings = run_locally(pending, plan.files, workers)
+        endings = run_locally(pending, plan.needs_of, workers)
     else:
-        endings = run_on_cluster(pending, plan.files, scheduler)
+        endings = run_on_cluster(pending, plan.needs_of, scheduler)
     with closing(endings):
         for record, log in endings:
+            if redo and not done:  # only now is it known that runs can be done
+                journal.discard(distinct)
             journal.add(record, log)
             done += 1
             if time.monotonic() >= due:

@@ -2,6 +2,8 @@
 
 import difflib
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast
@@ -59,7 +61,9 @@ class Crossing(_Keys):
     builders: Several[str] = []
     solvers: Several[str] = []
     options: dict[str, Several[Any]] = {}
-    primal_options: dict[str, dict[str, Any]] = {}
+    primal_options: dict[str, Several[dict[str, Any]]] = {}  # by method, with a table for each run
+    solver_options: dict[str, Several[dict[str, Any]]] = {}  # by solver, likewise
+    solver_log: bool = False
     gap: Annotated[float, Field(ge=MIN_GAP)] = Limits.gap
     time_limit: Annotated[float, Field(gt=0, le=MAX_SECONDS)] = cast(float, Limits.time_limit)
     grace: Annotated[float, Field(ge=0, le=MAX_SECONDS)] = 30.0
@@ -71,10 +75,11 @@ class Spec(Crossing):
     """A whole file. Its top level is the one grid, or else the defaults of each `group`."""
 
     title: str | None = None
+    plugin_files: Several[str] = []
     group: list[Crossing] = []
 
-    def grids(self) -> list[tuple[Crossing, str]]:
-        """Each grid, with the full name of the key that lists its instances."""
+    def grids(self) -> list[tuple[Crossing, dict[str, str]]]:
+        """Each grid, with the full name of each key, which shows whether its group set it."""
         grids = []
         for index, group in enumerate(self.group or [Crossing()]):
             own = {key: getattr(group, key) for key in group.model_fields_set}
@@ -84,12 +89,22 @@ class Spec(Crossing):
             for key in "instances", "k":
                 if not getattr(grid, key) and not (key == "k" and grid.nonzeros):
                     raise key_error(f"group[{index}].{key}" if self.group else key, "This key is required.")
-            grids.append((grid, f"group[{index}].instances" if "instances" in own else "instances"))
+            grids.append(
+                (grid, {key: f"group[{index}].{key}" if key in own else key for key in Crossing.model_fields})
+            )
         return grids
 
 
 def key_error(key: str, message: object) -> InputError:
     return InputError(f"Study key `{key[:200]}`: {message}")
+
+
+@contextmanager
+def about_key(key: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise key_error(key, error) from error
 
 
 def read_spec(path: Path) -> Spec:
@@ -104,6 +119,10 @@ def read_spec(path: Path) -> Spec:
         table = tomllib.loads(content.decode("utf-8-sig"))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
+    return spec_of(table)
+
+
+def spec_of(table: dict[str, Any]) -> Spec:
     try:
         return Spec.model_validate(table)
     except ValidationError as error:

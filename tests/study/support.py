@@ -6,6 +6,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+FIXTURE = Path(__file__).parents[1] / "fixtures/v1/study"
 HANG, CRASH, RAISE, ALLOCATE, EXIT, LIE, WAIT = range(101, 108)  # the seeds of faults/sitecustomize.py
 
 

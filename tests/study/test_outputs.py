@@ -1,18 +1,19 @@
 import math
+import re
 import shutil
-from pathlib import Path
+import subprocess
 
 import pytest
 
 from certpca import InputError
-from certpca.report.study_plots import gap_cost, performance_ratios, time_cost
-from certpca.study import open_study, plan_study, run_study
+from certpca.findings import comparable
+from certpca.report.study_plots import gap_cost, performance_ratios, time_cost, time_profile
+from certpca.study import comparison, open_study, plan_study, run_study
+from certpca.study.latex import latex
 from certpca.study.records import Record
 from certpca.study.results import collect
 from certpca.study.runner import write_outputs
-from tests.study.support import table
-
-FIXTURE = Path(__file__).parents[1] / "fixtures/v1/study"
+from tests.study.support import FIXTURE, table
 
 
 def made_up(path, *outcomes):
@@ -33,8 +34,9 @@ def test_profiles_are_ratios_to_the_best_method_on_each_problem(write):
         *[("time_limit", 1, 1.25, 60), ("finished", 1, 2, 1.0)],
         *[None, None],
     )
-    times, gaps = (performance_ratios(study.rows, cost) for cost in (time_cost, gap_cost))
-    assert (list(times["search"]), list(times["diagonal"])) == ([4, math.inf, math.inf], [1, 1, math.inf])
+    (own,) = comparable(study.rows)
+    times, gaps = (performance_ratios(own, cost) for cost in (time_cost, gap_cost))
+    assert (list(times["search"]), list(times["diagonal"])) == ([1, math.inf, math.inf], [math.inf] * 3)
     assert (list(gaps["search"]), list(gaps["diagonal"])) == ([1, 1, math.inf], [4, 5000, math.inf])
 
 
@@ -59,9 +61,61 @@ def test_names_and_errors_stay_text(write, tmp_path):
     assert "<script>" not in (tmp_path / "report.html").read_text()
     assert not any(cell.startswith("=") for row in table(tmp_path) for cell in row.values())
     assert r"| =1\|\<script\>\\input\_\$, k=2, r=1 |" in (tmp_path / "tables.md").read_text()
-    latex = (tmp_path / "tables.tex").read_text()
-    assert r"=1\textbar{}\textless{}script\textgreater{}\textbackslash{}input\_\$" in latex
-    assert r"50\% \& more" in latex
+    written = (tmp_path / "tables.tex").read_text()
+    assert r"\input" not in written
+    assert r"50\% \& more" in written
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@pytest.mark.parametrize("layout", ["10pt", "12pt", "twocolumn"])
+def test_the_tables_compile_and_fit_the_page(write, tmp_path, layout):
+    names = ["β-cells ≥ 5", "细胞 Ünïcödé ñ CD4⁺ 5µm 🙂", '[a]*--b `!` "~^\\#{}', "WM" * 40]
+    instances = ", ".join(
+        f"{{path = 'small.npz', name = '{n}', exclude = [{i}]}}" for i, n in enumerate(names)
+    )
+    grid = 'bounds = "socip"\noptions.N = [1, 2, 3, 4, 5, 6, 7, 8, 9]\nseeds = [0, 1]\n'
+    path = write(f"{grid}k = [3, 4, 5, 6, 7]\nr = [1, 2, 3]", f"[{instances}]")
+    outcomes = [
+        ("time_limit", 1e-5 * (1 + i / 7), 1.0 + i, 60.0 + i) if i % 17 else None for i in range(1080)
+    ]
+    (tmp_path / "tables.tex").write_text(latex(made_up(path, *outcomes)), encoding="ascii")
+    paper = rf"\documentclass[{layout}]{{article}}\usepackage{{booktabs}}\begin{{document}}\input{{tables}}"
+    (tmp_path / "paper.tex").write_text(paper + r"\end{document}")
+    command = ["pdflatex", "-interaction=batchmode", "-halt-on-error", "paper"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True)
+    log = (tmp_path / "paper.log").read_text("latin-1")
+    assert done.returncode == 0, log[-2000:]
+    assert not re.findall(r"Overfull.*|Float too large.*|Missing character.*", log)
+
+
+def columns(table, *names):
+    return [tuple(row[table.header.index(name)] for name in names) for row in table.rows]
+
+
+def test_means_are_over_the_same_problems_and_one_time_limit(write):
+    groups = "[[group]]\nk = [2, 3]\n[[group]]\nk = 4\ntime_limit = 5\n[[group]]\nk = 5\nbounds = 'search'"
+    study = made_up(
+        write(f'bounds = ["search", "diagonal"]\n{groups}'),
+        *[("optimal", 2, 2, 1), ("finished", 1, 3, 1), ("time_limit", 1, 9, 60), None],
+        *[("time_limit", 1, 1.5, 5), ("finished", 1, 2, 1), ("time_limit", 1, 5, 60)],
+    )
+    tables = comparison.summaries(study)
+    assert [columns(table, "Runs", "Proved", "Gap") for table in tables] == [
+        [("2", "1", "<0.001%"), ("2", "0", "200%")],
+        [("1", "0", "50%"), ("1", "0", "100%")],
+        [("1", "0", "400%")],
+    ]
+    assert "Gap: the mean, over the 1 problem " in tables[0].note
+    assert len(time_profile(study.rows).axes) == 3
+
+
+def test_seeds_are_summed_up_and_a_problem_counts_once(write):
+    groups = "[[group]]\nk = 2\nseeds = [0, 1, 2]\n[[group]]\nk = 3"
+    study = made_up(write(groups), *[("finished", value, 4, 1) for value in (1, 4, 1, 4)])
+    (values,) = (table for table in comparison.by_problem(study) if table.title == "Value")
+    assert columns(values, "search") == [("2 ± 1.7",), ("4",)]
+    assert comparison.spread(study)[0].rows == [["small, k=2, r=1", "search", "1 of 3", "1", "1", "4"]]
+    assert columns(comparison.summaries(study)[0], "Gap", "Loss") == [("100%", "25%")]
 
 
 def test_methods_that_differ_have_different_names(write):
@@ -96,7 +150,7 @@ def test_a_folder_of_format_version_1_resumes_with_nothing_to_do(tmp_path):
 @pytest.mark.parametrize(
     ("name", "old", "new", "message"),
     [
-        ("study.json", '"format_version":1', '"format_version":2', "format version 1"),
+        ("study.json", '"format_version":1', '"format_version":3', "format version 1 or 2"),
         ("runs.jsonl", '{"key"', "{", "Line 1 of"),
     ],
 )

@@ -4,8 +4,12 @@ from importlib.util import find_spec
 
 import numpy as np
 import pytest
+import scipy.io
+import scipy.sparse
+from click.testing import CliRunner
 
 from certpca import InputError
+from certpca.cli import main
 from certpca.study import plan_study, preload
 
 
@@ -44,6 +48,46 @@ def test_what_cannot_work_is_skipped_with_its_reason(write):
     assert "use 1 to 8" in reasons["small, k = 9, r = 1"]
     assert "use 1 to k = 2" in reasons["small, k = 2, r = 3"]
     assert "column-thresholding-normalized, r = 2" in reasons
+
+
+def test_a_model_past_its_limit_is_skipped(write, tmp_path):
+    np.savez(tmp_path / "large.npz", A=np.eye(90))
+    plan = plan_study(write('k = 2\nbounds = "sdp"\nsolvers = "clarabel"', '["small.npz", "large.npz"]'))
+    assert [run.instance for run in plan.manifest.runs] == ["small"]
+    assert "too large" in plan.manifest.skipped[0].reason
+
+
+@pytest.mark.parametrize(
+    ("text", "idle"),
+    [
+        ("options.N = 5\nprimal_options.tpm.s = 2", "options.N, primal_options.tpm"),
+        ("solvers = 'scip'\nsolver_options.scip.a = 1", "solver_options.scip, solvers"),
+        ("options.N = 5\ngroup = [{bounds = 'socip'}, {options.top = 1}]", "group[1].options.top"),
+    ],
+)
+def test_a_key_that_applies_to_no_run_fails_the_check(write, text, idle):
+    shown = CliRunner().invoke(main, ["study", str(write(f"k = 2\n{text}")), "--check"])
+    assert (shown.exit_code, shown.stderr) == (2, f"Error: No run uses {idle}.\n")
+
+
+def test_one_matrix_under_several_names_is_counted_once(write, tmp_path):
+    np.save(tmp_path / "copy.npy", np.load(tmp_path / "small.npz")["A"])
+    plan = plan_study(write("k = 2", '["small.npz", {path = "small.npz", name = "again"}, "copy.npy"]'))
+    assert [run.instance for run in plan.manifest.runs] == ["small"]
+    assert [skip.what for skip in plan.manifest.skipped] == ["again", "copy"]
+
+
+@pytest.mark.parametrize("written", ["cells", "cells/matrix.mtx"])
+def test_every_file_of_an_instance_is_part_of_its_key(write, tmp_path, written):
+    (folder := tmp_path / "cells").mkdir()
+    scipy.io.mmwrite(folder / "matrix.mtx", scipy.sparse.coo_array([[1, 0, 2], [0, 5, 1]]))
+    (folder / "barcodes.tsv").write_text("A\nC\nG\n")
+    keys = []
+    for gene, unread in ("CD4", ""), ("CD4", "more"), ("CD8", ""):
+        (folder / "features.tsv").write_text(f"e1\t{gene}\ne2\tACTB\n")
+        (folder / "notes.txt").write_text(unread)
+        keys.append(runs_of(write("k = 1", f'"{written}"'))[0].key)
+    assert keys[0] == keys[1] != keys[2]
 
 
 def test_groups_replace_top_level_keys_and_a_run_is_planned_once(write):
