@@ -145,11 +145,11 @@ def by_problem(study: Study, most_across: int = METHODS_ACROSS) -> list[TextTabl
         ("Seconds", "seconds", seconds, "Wall time of the solve, without loading libraries or the instance."),
     ]
     numbers, cases, tables = _numbers(study), _cells(study), []
-    seeded = any(len(runs) > 1 for cells in cases.values() for runs in cells.values())
     for title, column, show, note in measures:
         having = {row["method"] for row in study.rows if row[column] is not None}
         methods = [method for method in numbers if method in having]
         numbered = sum(map(len, methods)) > LONGEST_HEADING
+        seeded = any(len(cells.get(method, ())) > 1 for cells in cases.values() for method in methods)
         note = note.strip() + " Over seeds: mean ± standard deviation." * seeded
         note += " Methods are numbered as in their own table." * numbered
         for first in range(0, len(methods), most_across):
@@ -171,8 +171,7 @@ def _cell(runs: list[Row], column: str, show: Callable[[Any], str]) -> str:
     numbers = [row[column] for row in ended]
     shown = show(_mean(numbers))
     if None not in numbers and len(set(map(show, numbers))) > 1:
-        spread = float(f"{statistics.stdev(numbers):.2g}")
-        shown += f" ± {text.share(spread) if show is gap else text.number(spread)}"
+        shown += f" ± {show(float(f'{statistics.stdev(numbers):.2g}'))}"
     if column in ("gap", "upper_bound"):
         shown += "".join(mark for mark, applies, _ in _MARKS if any(map(applies, ended)))
     return shown + f" ({len(runs) - len(ended)} failed)" * (len(ended) < len(runs))
