@@ -46,6 +46,7 @@ class Bound:
     native_status: str | None = None
     build_seconds: float | None = None
     solve_seconds: float | None = None
+    at_ceiling: bool = False  # whether the solver has gained nothing on the bound that takes no solve
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -80,6 +81,7 @@ class Solved:
     solve_seconds: float | None
     recovery: dict[str, Any] | None  # against a generated instance's planted components
     history: list[Progress] = field(repr=False)
+    at_ceiling: bool = False  # whether a relaxation's bound is only the one that takes no solve
     nonzeros: tuple[int, ...] | None = None  # each component's count, or None where they share k features
     certificate: Any = field(default=None, repr=False)  # the file's path, or its bytes; not in the JSON
 

@@ -79,14 +79,18 @@ class Ledger:
         before, self.best = self.best, self.best.offered(solution)
         return self.best is not before
 
-    def report(self, budget: Budget) -> None:
-        """Note the proof's state in the history and tell the caller, unless that was done a moment ago."""
+    def report(self, budget: Budget, bound: float | None = None, nodes: int | None = None) -> None:
+        """Note the proof's state in the history and tell the caller, unless that was done a moment ago.
+
+        A relaxation gives its own bound and nodes, perhaps from its solver's thread while this one waits.
+        """
         now = budget.elapsed
         if self.history and now < (1 + _REPORT_EVERY) * self.history[-1].seconds + 0.005:
             return
-        value, bound = self.best.value, self.upper_bound
+        value, bound = self.best.value, self.upper_bound if bound is None else bound
+        nodes = self.node_count if nodes is None else nodes
         self.history.append(
-            Progress(now, value, bound, relative_gap(value, bound), self.features_left, self.node_count)
+            Progress(now, value, bound, relative_gap(value, bound), self.features_left, nodes)
         )
         if self._progress:
             self._progress(self.history[-1])

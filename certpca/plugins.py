@@ -41,11 +41,12 @@ class Plugin:
         return self.name
 
     @contextmanager
-    def blamed(self) -> Iterator[None]:
-        """Report an exception in this block as the plug-in's, with its place."""
+    def blamed(self, *expected: type[Exception]) -> Iterator[None]:
+        """Report an exception in this block as the plug-in's, with its place, unless it is `expected`."""
+        passed: tuple[type[Exception], ...] = (MemoryError, PluginError, *expected)
         try:
             yield
-        except (MemoryError, PluginError):
+        except passed:
             raise
         except (Exception, SystemExit) as error:
             raise self.fault(f"failed{_described(error)}") from error

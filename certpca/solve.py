@@ -14,7 +14,7 @@ import numpy as np
 from certpca import primal as methods
 from certpca.approach import Approach
 from certpca.atomic import PathLike
-from certpca.bounds import bounding_method
+from certpca.bounds import Request, bounding_method
 from certpca.certificate import Stated, Writer, spooling
 from certpca.conclusion import certified, conclude, pca_value
 from certpca.core.problem import Features, feature_indices
@@ -46,10 +46,12 @@ def solve(
     exclude: Features = (),
     primal: methods.Primal = "portfolio",
     primal_options: Mapping[str, Any] | None = None,
-    bound: str = "search",
+    bound: Any = "search",
     builder: str | None = None,
-    solver: str | None = None,
+    solver: Any = None,
     options: Mapping[str, Any] | None = None,
+    solver_options: Mapping[str, Any] | None = None,
+    solver_log: PathLike | None = None,
     export: PathLike | None = None,
     start: Features | None = None,
     resume: PathLike | bytes | None = None,
@@ -70,6 +72,8 @@ def solve(
     `primal` is a solution method, whose solution is then reported as it is: one of ours by name, or a
     function of your own, itself or as "module:function". `bound` is "search",
     "none", or a relaxation, which `builder`, `solver`, `options` and `export` (a model file) apply to.
+    A relaxation or a solver may be your own too. The solver gets `solver_options`, by its own names, and
+    `seed`, and writes to the file `solver_log`.
     `certificate` is a path to write, or True to keep the file's bytes in `result.certificate`. `audit`
     stores the solution that it judges there too, as `audited`.
     `resume` is an earlier certificate of this problem, to go on from. The clock starts once it is checked.
@@ -81,7 +85,8 @@ def solve(
     if resume is not None and bound != "search":
         raise InputError(f"Only the bound 'search' can be resumed, not {bound!r}.")
     approach = Approach.of(problem, seed)
-    method = bounding_method(approach, bound, builder, solver, options, export, bool(certificate))
+    asked = Request(bound, builder, solver, options, solver_options, solver_log, export)
+    bound, method = bounding_method(approach, asked, bool(certificate))
     hint = np.array(() if start is None else feature_indices(instance, start), dtype=np.intp)
     earlier = None if resume is None else Earlier(problem, resume)
     target = None if isinstance(certificate, bool) else certificate or None

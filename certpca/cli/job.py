@@ -99,7 +99,12 @@ class Job:
         return Job(reading=reading, limits=limits, **flags)
 
     def load(
-        self, *, solution: str | None = None, export: str | None = None, resume: str | None = None
+        self,
+        *,
+        solution: str | None = None,
+        export: str | None = None,
+        resume: str | None = None,
+        log: str | None = None,
     ) -> Instance:
         """The instance, once it is known that the outputs can be written and destroy no input."""
         from certpca.io import check_output, load
@@ -109,7 +114,9 @@ class Job:
             inputs["the certificate to resume"] = resume
         _check_names(
             given(**inputs),
-            given(certificate=self.certificate, output=self.output, report=self.report, export=export),
+            given(
+                certificate=self.certificate, output=self.output, report=self.report, export=export, log=log
+            ),
         )
         if self.output is not None:
             check_output(self.output)

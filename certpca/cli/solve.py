@@ -8,6 +8,7 @@ from certpca.cli import counts, primal
 from certpca.cli import options as shared
 from certpca.cli.job import Job
 from certpca.relaxations import BOUNDS
+from certpca.relaxations.solvers.catalog import SOLVER_PACKAGES
 
 
 @click.command(short_help="Choose k features, and prove how far from the best they can be.")
@@ -22,11 +23,15 @@ from certpca.relaxations import BOUNDS
 @shared.outputs
 @primal.options
 @click.option(
-    "--bound", default="search", metavar="NAME", help=f"search, none, or one of: {', '.join(BOUNDS)}."
+    "--bound", default="search", metavar="NAME", help=f"search, none, {', '.join(BOUNDS)}, or module:Class."
 )
 @click.option("--builder", metavar="pyomo|cvxpy", help="What builds the relaxation.")
-@click.option("--solver", metavar="NAME", help="What solves the relaxation.")
+@click.option(
+    "--solver", metavar="NAME", help="What solves it: any that Pyomo or CVXPY reaches, or module:name."
+)
 @shared.settings("--option", "options", "A setting of the bound. Repeatable.")
+@shared.settings("--solver-option", "solver_options", "A setting of the solver, by its own name. Repeatable.")
+@click.option("--solver-log", metavar="OUT", help="Write the solver's log.")
 @click.option("--export", metavar="OUT", help="Write the relaxation as a model file.")
 def solve(k: int | None, r: int | None, **flags: Any) -> None:
     """Choose the k features of FILE on which r components explain the most variance, and prove how far from
@@ -51,6 +56,8 @@ def solve(k: int | None, r: int | None, **flags: Any) -> None:
         "builder",
         "solver",
         "options",
+        "solver_options",
+        "solver_log",
         "export",
         "resume",
     )
@@ -58,8 +65,16 @@ def solve(k: int | None, r: int | None, **flags: Any) -> None:
     method = {name: flags.pop(name) for name in names}
     check_sizes(k, method["nonzeros"])
     job = Job.of(**flags)
-    with job.solving(primal.is_outside(method)) as line:
-        instance = job.load(export=method["export"], resume=method["resume"])
+    with job.solving(primal.is_outside(method) or _is_outside(method)) as line:
+        instance = job.load(export=method["export"], resume=method["resume"], log=method["solver_log"])
         line.begin()
         result = solve(instance, k, r, **job.keywords(instance), **method, progress=line.update)
     job.deliver(result)
+
+
+def _is_outside(method: dict[str, Any]) -> bool:
+    """Whether the bound or the solver may be the user's own."""
+    return method["bound"] not in ("search", "none", *BOUNDS) or method["solver"] not in (
+        None,
+        *SOLVER_PACKAGES,
+    )

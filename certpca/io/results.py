@@ -125,6 +125,7 @@ def result_of(record: Any) -> Result:
             f"It has format {record['format_version']!r}, and this release reads {RESULT_FORMAT}."
         )
     keys = [item.name for item in fields(Result) if item.name not in ("certificate", "nonzeros")]
+    record = {"at_ceiling": False} | record  # older files lack it
     if missing := [key for key in keys if key not in record]:
         raise InputError(f"The result lacks {', '.join(missing)}.")
     values = {key: record[key] for key in keys}

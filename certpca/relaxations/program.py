@@ -1,7 +1,6 @@
 """A native model in matrix form, with whatever a user has added to it. This is what a solver is given.
 
-The layers' own solver interfaces cannot be interrupted, leave translation outside the time limit and drop
-warm starts, and CVXPY's for SCIP takes time in proportion to cones times nonzeros.
+On the way to it, whatever a solver would drop or misread is refused, and the objective is scaled to order 1.
 """
 
 from __future__ import annotations
@@ -17,6 +16,7 @@ from certpca.errors import InputError
 from certpca.relaxations.limits import MARGIN
 
 DROPPED = 1e-9  # solvers may read a coefficient up to this size as 0
+_RESIDUAL = 5 * MARGIN  # an absolute and a relative tolerance of the margin, on terms of order 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +81,9 @@ class Program:
 
 @dataclass(frozen=True, eq=False)
 class ConicProgram:
-    """Maximise unit * c'x + offset, with b - Ax in the cones that CVXPY's `dims` lists."""
+    """Maximise unit * c'x + offset, with b - Ax in the cones that CVXPY's `dims` lists, and x within
+    `bounds`, where the solver takes them apart. `source` calls the solver and reads its answer.
+    """
 
     c: Floats
     unit: float
@@ -89,6 +91,8 @@ class ConicProgram:
     A: Any
     b: Floats
     dims: Any
+    bounds: tuple[Floats, Floats]
+    source: Any
 
     def checked(self, names: list[str], own: np.ndarray) -> ConicProgram:
         """This program. Raises `InputError` for a number that a solver would misread.
@@ -106,12 +110,14 @@ class ConicProgram:
         """A bound on c'x from any z in the dual cone: b'z plus the most that (c - A'z)'x can be.
 
         The solver's dual objective leaves out the second term, so it is no bound before convergence.
-        A variable that has no bounds counts for nothing once the solver has converged.
+        A variable that has no bounds counts for nothing once the solver has converged, if its residual
+        is as small as that implies. An option may have loosened the solver's own test.
         """
         lower, upper = self._box()
         residual = self.c - self.A.T @ z
         most = residual * np.select([residual > 0, residual < 0], [upper, lower])
-        return float(self.b @ z + (most[np.isfinite(most)] if converged else most).sum())
+        settled = converged & np.isinf(most) & (np.abs(residual) <= _RESIDUAL)
+        return float(self.b @ z + most[~settled].sum())
 
     def _box(self) -> tuple[Floats, Floats]:
         """The bounds on x that the inequalities in one variable give."""
@@ -121,7 +127,7 @@ class ConicProgram:
         single = np.diff(rows.indptr) == 1
         columns, coefficients = rows[single].indices, rows[single].data
         limits, above = self.b[linear][single] / coefficients, coefficients > 0
-        lower, upper = np.full(len(self.c), -np.inf), np.full(len(self.c), np.inf)
+        lower, upper = (side.copy() for side in self.bounds)
         np.maximum.at(lower, columns[~above], limits[~above])
         np.minimum.at(upper, columns[above], limits[above])
         return lower, upper

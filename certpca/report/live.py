@@ -57,7 +57,7 @@ def live_line() -> Iterator[Line]:
     from rich.console import Console
     from rich.live import Live
 
-    with Live(line, console=Console(stderr=True), transient=True, redirect_stdout=False):
+    with Live(line, console=Console(file=sys.stderr), transient=True, redirect_stdout=False):
         yield line
 
 

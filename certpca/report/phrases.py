@@ -160,7 +160,8 @@ def value(result: Solved) -> str:
 def bound(result: Solved) -> str:
     if result.upper_bound is None:
         return "none"
-    return f"{text.bound(result.upper_bound)} ({_PROOFS[result.proof]})"
+    ceiling = "only the model's ceiling; " if result.at_ceiling else ""
+    return f"{text.bound(result.upper_bound)} ({ceiling}{_PROOFS[result.proof]})"
 
 
 def effort(result: Solved) -> Facts:

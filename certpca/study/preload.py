@@ -25,7 +25,10 @@ def _modules(run: Run) -> Iterator[str]:
         yield from _package("certpca.relaxations.formulations")
     if method.builder:
         yield f"certpca.relaxations.builders.{method.builder}"
-        yield f"certpca.relaxations.solvers.{method.solver}"
+        direct, layer = (
+            f"certpca.relaxations.solvers.{x}" for x in (method.solver, f"through_{method.builder}")
+        )
+        yield direct if direct in _package("certpca.relaxations.solvers") else layer
 
 
 def _package(name: str) -> list[str]:

@@ -73,9 +73,9 @@ def test_a_stop_reaches_scs_and_leaves_the_json_clean(hard):
     code = """if True:
         import os, signal, threading, scs, certpca.cli
         solve = scs.SCS.solve
-        def stopped(self):
+        def stopped(self, **start):
             threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGTERM)).start()
-            return solve(self)
+            return solve(self, **start)
         scs.SCS.solve = stopped
         certpca.cli.main()
     """

@@ -1,14 +1,16 @@
 """Small matrices, and every pairing that works here."""
 
-from importlib.util import find_spec
-
 import numpy as np
 import pytest
 
 import certpca
-from certpca.relaxations.choice import PAIRS, RELAXATIONS
+from certpca.relaxations import BOUNDS, option_names
+from certpca.relaxations.choice import BUILDERS, formulation
+from certpca.relaxations.solvers.catalog import is_installed
 
-needs_gurobi = pytest.mark.skipif(not find_spec("gurobipy"), reason="gurobipy is not installed")
+
+def needs(solver):
+    return pytest.mark.skipif(not is_installed(solver), reason=f"{solver} is not installed")
 
 
 def covariance(d, seed=0):
@@ -23,15 +25,27 @@ def indefinite(d, seed=0):
 
 def cases(rows):
     """Parameters whose last entry is a solver."""
-    return [pytest.param(*row, marks=[needs_gurobi] if row[-1] == "gurobi" else []) for row in rows]
+    return [pytest.param(*row, marks=[needs(row[-1])] if row[-1] else []) for row in rows]
 
 
-TRIPLES = cases((name, *pair) for name, item in RELAXATIONS.items() for pair in PAIRS[item.kind])
-INTEGER_PAIRS = cases(PAIRS["integer"])
+def triples(integer, conic, semidefinite):
+    pairs = {"formula": [], "conic": conic + integer, "integer": integer, "semidefinite": semidefinite}
+    return cases((name, *pair) for name in BOUNDS for pair in pairs[formulation(name)[0].kind])
+
+
+def on_both(*solvers):
+    return [(builder, solver) for solver in solvers for builder in BUILDERS]
+
+
+_CONIC = [("cvxpy", "clarabel"), ("cvxpy", "scs")]
+INTEGER_PAIRS = cases(on_both("scip", "highs", "gurobi"))
+TRIPLES = triples(on_both("scip", "highs", "gurobi"), _CONIC, _CONIC)
+LAYER_PAIRS = [*on_both("cplex", "xpress", "cbc"), ("pyomo", "glpk")]
+LAYER_TRIPLES = triples(LAYER_PAIRS, [("cvxpy", "ecos")], [])
 
 
 def solve(A, k, r, name, builder=None, solver=None, N=2, options=None, **settings):
-    options = ({"N": N} if "N" in RELAXATIONS[name].options else {}) | (options or {})
+    options = ({"N": N} if "N" in option_names(name) else {}) | (options or {})
     instance = certpca.Instance.from_matrix(A)
     return certpca.solve(
         instance, k, r, bound=name, builder=builder, solver=solver, options=options, **settings

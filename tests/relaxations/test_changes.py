@@ -12,9 +12,9 @@ from pyomo.mpec import Complementarity, complements
 import certpca
 from certpca import InputError
 from certpca.relaxations import build
-from certpca.relaxations.choice import RELAXATIONS
+from certpca.relaxations.choice import formulation
 from tests.oracles import brute_force
-from tests.relaxations.cases import INTEGER_PAIRS, TRIPLES, covariance, indefinite
+from tests.relaxations.cases import INTEGER_PAIRS, LAYER_TRIPLES, TRIPLES, covariance, indefinite
 
 A = covariance(4)
 INSTANCE = certpca.Instance.from_matrix(A)
@@ -35,13 +35,13 @@ def solutions(A, k, r, include=()):
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize(("name", "builder", "solver"), TRIPLES)
+@pytest.mark.parametrize(("name", "builder", "solver"), TRIPLES + LAYER_TRIPLES)
 def test_no_bound_is_below_brute_force_under_random_side_constraints(name, builder, solver, seed):
     """The constraints leave little room around one solution, which may have fewer than k features."""
     rng = np.random.default_rng([seed, len(name)])
     d, k, r, include = [(4, 3, 1, ()), (3, 3, 2, ()), (4, 3, 1, (2,)), (3, 2, 2, ())][seed]
     A = (covariance, indefinite)[seed // 2](d, seed)
-    options = {"N": 2} if "N" in RELAXATIONS[name].options else {}
+    options = {"N": 2} if "N" in formulation(name)[0].options else {}
     instance = certpca.Instance.from_matrix(A)
     model = build(instance, k, r, name, builder=builder, solver=solver, include=include, **options)
     key = {"sdp": "P", "projector-sdp": "z"}.get(name, "V")
@@ -168,7 +168,7 @@ def test_a_pyomo_change_that_would_be_lost_is_refused(message, tmp_path):
 def test_highs_refuses_a_users_sos2():
     model = build(INSTANCE, 2, 1, solver="highs", N=2)
     model.native.mine = pyo.SOSConstraint(rule=lambda m: list(m.abs_V.values()), sos=2)
-    with pytest.raises(InputError, match="HiGHS has no SOS-II"):
+    with pytest.raises(InputError, match="highs has no SOS-II"):
         model.solve()
 
 

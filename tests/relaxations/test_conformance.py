@@ -13,7 +13,7 @@ from certpca.ledger import Ledger
 from certpca.options import Limits
 from certpca.primal.solution import Solution
 from certpca.relaxations import BOUNDS, Model, choose
-from certpca.relaxations.choice import RELAXATIONS
+from certpca.relaxations.choice import formulation
 from tests.oracles import brute_force
 from tests.relaxations.cases import INTEGER_PAIRS, TRIPLES, cases, covariance, indefinite, solve
 
@@ -37,7 +37,7 @@ def test_bound_holds_and_agrees_with_the_default_pairing(name, builder, solver, 
     assert result.upper_bound >= optimum
     assert result.upper_bound == pytest.approx(optimal(name, kind)[0].upper_bound, rel=5e-4)
     assert result.status in ("optimal", "finished")
-    assert result.proof == ("verified" if RELAXATIONS[name].kind == "semidefinite" else "solver")
+    assert result.proof == ("verified" if formulation(name)[0].kind == "semidefinite" else "solver")
     assert (result.builder, result.solver) == (builder, solver)
     assert result.solver_version[0].isdigit()
     assert result.native_status
@@ -134,7 +134,7 @@ def test_every_feasible_point_satisfies_every_cut(name, builder, encoding):
         assert program.unit * program.c @ program.start + program.offset >= point.value - 1e-9
 
 
-@pytest.mark.parametrize("cut", RELAXATIONS["socip-impl"].cuts)
+@pytest.mark.parametrize("cut", formulation("socip-impl")[0].cuts)
 def test_each_cut_can_be_switched_off(cut):
     def rows(without):
         model = certpca.relaxations.build(certpca.Instance.from_matrix(covariance(4)), 3, 2, without=without)
@@ -151,7 +151,7 @@ def test_implied_cuts_do_not_move_the_optimum():
         solve(A, 2, 1, "socip-impl", options={"without": cuts}).upper_bound for cuts in ("", "unit-norm")
     ]
     assert bounds[0] == pytest.approx(bounds[1], rel=3e-4)
-    bare = solve(A, 2, 1, "socip-impl", options={"without": RELAXATIONS["socip-impl"].cuts})
+    bare = solve(A, 2, 1, "socip-impl", options={"without": formulation("socip-impl")[0].cuts})
     assert bare.upper_bound >= bounds[0] * (1 - 3e-4)
 
 

@@ -32,9 +32,11 @@ def test_defaults():
     ("request_", "message"),
     [
         (("lasso",), "Use one of: diagonal, sdp"),
-        (("sdp", "pyomo"), "pyomo cannot take sdp. These work here: cvxpy with scs, cvxpy with clarabel"),
-        (("socip", "cvxpy", "clarabel"), "cannot take socip. These work here: pyomo with scip"),
-        (("socip", None, "cplex"), "no solver named 'cplex'"),
+        (("sdp", "pyomo"), "pyomo with scs cannot take sdp.*Use the builder cvxpy"),
+        (("socip", "cvxpy", "clarabel"), "cannot take socip: it would ignore integrality"),
+        (("socip", None, "simplex"), "no solver named 'simplex'"),
+        (("socip", None, "ipopt"), "only local optima"),
+        (("socp", "cvxpy", "scipy"), "has no cones"),
         (("socip", "cvxpy", None, {"encoding": "native"}), "no native SOS-II"),
         (("socip", None, "highs", {"encoding": "native"}), "no native SOS-II"),
         (("socip", None, None, {"top": 2}), "no option 'top'. Its options are: encoding, N, without"),
@@ -50,9 +52,9 @@ def test_what_cannot_work_is_refused_with_what_would(request_, message):
 
 def test_a_missing_solver_is_named_and_not_replaced(monkeypatch):
     monkeypatch.setattr(
-        "certpca.relaxations.choice.find_spec", lambda name: name not in ("gurobipy", "pyscipopt")
+        "certpca.relaxations.solvers.catalog.find_spec", lambda name: name not in ("gurobipy", "pyscipopt")
     )
-    with pytest.raises(InputError, match=r'pip install "\.\[gurobi\]".*work here: pyomo with highs'):
+    with pytest.raises(InputError, match=r'pip install "\.\[gurobi\]".*These are: highs'):
         choose("socip", solver="gurobi")
     with pytest.raises(InputError, match="scip is not installed"):
         choose("socip")

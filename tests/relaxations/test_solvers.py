@@ -14,11 +14,11 @@ from scipy.sparse import csr_array
 import certpca
 from certpca import SolverError
 from certpca.budget import Budget
-from certpca.relaxations import build
+from certpca.relaxations import Run, build
 from certpca.relaxations.program import Program
-from certpca.relaxations.solvers import clarabel, highs, scip, scs
+from certpca.relaxations.solvers import clarabel, highs, scip
 from tests.oracles import brute_force
-from tests.relaxations.cases import INTEGER_PAIRS, cases, covariance, indefinite, needs_gurobi, solve
+from tests.relaxations.cases import INTEGER_PAIRS, cases, covariance, indefinite, needs, solve
 
 INTEGER_SOLVERS = cases([("scip",), ("highs",), ("gurobi",)])
 
@@ -46,7 +46,7 @@ def hard_program(solver):
 
 @pytest.mark.parametrize("solver", INTEGER_SOLVERS)
 def test_a_pure_lp_has_its_bound(solver):
-    outcome = module(solver).solve(linear_program([1, 1], [[1, 2]], [4], [3, 3]), Budget(), 1e-6)
+    outcome = module(solver).solve(linear_program([1, 1], [[1, 2]], [4], [3, 3]), Run(Budget()))
     assert outcome.bound == pytest.approx(3.5)
 
 
@@ -61,7 +61,7 @@ def test_a_time_limit_gives_the_dual_bound_with_or_without_an_incumbent(solver, 
         program = replace(program, start=np.nan * program.start)
     budget = Budget(seconds)
     object.__setattr__(budget, "check", lambda: None)  # the limit is to fall in the solver, not the transfer
-    outcome = module(solver).solve(program, budget, 1e-6)
+    outcome = module(solver).solve(program, Run(budget))
     assert outcome.timed_out
     assert program.unit * outcome.bound + program.offset >= optimum
     assert outcome.bound < 1e19 or outcome.bound == np.inf
@@ -73,7 +73,7 @@ def test_a_time_limit_gives_the_dual_bound_with_or_without_an_incumbent(solver, 
 def test_scip_takes_the_warm_start(builder):
     model = build(certpca.Instance.from_matrix(covariance(12)), 4, 2, "socip", builder=builder)
     program = model._builder.program()
-    outcome = scip.solve(program, Budget(), tolerance=1e9)
+    outcome = scip.solve(program, Run(Budget(), tolerance=1e9))
     assert program.c @ outcome.x >= program.c @ program.start - 1e-9
     assert program.unit * program.c @ program.start + program.offset >= model.start.value
 
@@ -126,26 +126,23 @@ def test_a_bound_that_is_tight_survives_the_solvers_tolerance(solver):
 
 def test_highs_allows_for_the_coefficients_that_it_drops():
     program = linear_program([1, 0], [[1, -1e-10]], [1], [10, 1e10])
-    assert highs.solve(program, Budget(), 1e-6).bound >= 2 - 1e-9
+    assert highs.solve(program, Run(Budget())).bound >= 2 - 1e-9
 
 
 def test_highs_survives_a_change_of_threads():
     program = linear_program([1, 1], [[2, 2]], [3], [3, 3])
     program = replace(program, integer=np.array([True, True]))
-    assert [highs.solve(program, Budget(threads=count), 1e-6).bound for count in (1, 2, 1)] == [1, 1, 1]
+    assert [highs.solve(program, Run(Budget(threads=count))).bound for count in (1, 2, 1)] == [1, 1, 1]
 
 
 @pytest.mark.parametrize("steps", [1, 3, 5])
 @pytest.mark.parametrize("name", ["socp", "sdp", "projector-sdp"])
 @pytest.mark.parametrize("solver", ["clarabel", "scs"])
-def test_a_conic_solver_stopped_early_still_gives_a_bound(solver, name, steps, monkeypatch):
+def test_a_conic_solver_stopped_early_still_gives_a_bound(solver, name, steps):
     A = covariance(7)
     converged = solve(A, 2, 1, name, solver="clarabel").upper_bound
-    settings, workspace = clarabel.clarabel.DefaultSettings(), scs.scs.SCS
-    settings.max_iter = steps
-    monkeypatch.setattr(clarabel.clarabel, "DefaultSettings", lambda: settings)
-    monkeypatch.setattr(scs.scs, "SCS", lambda *data, **rest: workspace(*data, **rest, max_iters=5 * steps))
-    early = solve(A, 2, 1, name, solver=solver)
+    options = {"max_iter": steps} if solver == "clarabel" else {"max_iters": 5 * steps}
+    early = solve(A, 2, 1, name, solver=solver, solver_options=options)
     assert early.native_status.lower() != "solved"
     assert converged * (1 - 1e-6) <= early.upper_bound < np.inf
 
@@ -154,14 +151,14 @@ def test_the_dual_bound_of_a_conic_program_holds_for_any_multipliers():
     model = build(certpca.Instance.from_matrix(covariance(4)), 2, 2, "socp")
     model.add(cp.sum(model.variables["xi"]) <= 1)
     program = model._builder.conic_program("clarabel")
-    optimum = clarabel.solve(program, Budget(), 1e-6).bound
+    optimum = clarabel.solve(program, Run(Budget())).bound
     for seed in range(20):
         z = np.zeros(len(program.b))
         z[: program.dims.zero] = 0.1 * np.random.default_rng(seed).standard_normal(program.dims.zero)
         assert optimum <= program.dual_bound(z, converged=False) < np.inf
 
 
-@needs_gurobi
+@needs("gurobi")
 def test_gurobis_size_limit_is_named():
     try:
         result = solve(covariance(10), 3, 2, "socip-impl", solver="gurobi", N=40, time_limit=2)

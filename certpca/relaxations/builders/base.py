@@ -86,7 +86,8 @@ class ConicBuilder(Builder, Protocol):
     def multiplier(self, name: str) -> Any:
         """The multiplier y of a constraint, in the Lagrangian: objective - y'(left - right). Or None."""
 
-    def conic_program(self, solver: str) -> ConicProgram: ...
+    def conic_program(self, solver: str, whole: bool = False, integer: bool = False) -> ConicProgram:
+        """As `program`, in the form for this solver. With `integer`, it is a MIP whatever the model."""
 
     def load_conic(self, answer: Any) -> None:
         """Set variables and multipliers from the solver's answer to the last `conic_program`."""

@@ -113,8 +113,12 @@ class CvxpyBuilder:
                 )
         return self.native  # a Problem cannot be changed, only replaced
 
-    def conic_program(self, solver: str) -> ConicProgram:
-        return self._translate(solver, []).conic_program(self.variables)
+    def conic_program(self, solver: str, whole: bool = False, integer: bool = False) -> ConicProgram:
+        extra = [*self._aside] if whole else []
+        if integer:
+            self.program(whole)  # for its checks, which are those of a solver that branches
+            extra.append(cp.Variable(integer=True) == 0)
+        return self._translate(solver, extra).conic_program(self.variables)
 
     def load_conic(self, answer: Any) -> None:
         self.native.unpack(self._translation.solution(answer))

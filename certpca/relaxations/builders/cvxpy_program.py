@@ -7,6 +7,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.reductions.chain import Chain
 from scipy import sparse
 
 from certpca.arrays import Floats
@@ -27,19 +28,53 @@ class Translation:
             data, self._chain, self._inverse = problem.get_problem_data(solver.upper(), solver_opts={})
         except (cp.error.DCPError, cp.error.SolverError, ValueError) as error:
             raise InputError(f"CVXPY cannot give the model to this solver: {error}") from error
-        self._data = data
-        c, unit = normalised(-data["c"])  # CVXPY minimises, and holds the constant apart
-        offset = -float(self._inverse[-1]["offset"])
-        self._conic = ConicProgram(c, unit, offset, data["A"], data["b"], data["dims"])
+        self._problem, self._data, layout = problem, data, data["param_prob"]
+        cost, constant, A, b = layout.apply_parameters()
+        c, unit = normalised(-cost)  # CVXPY minimises
+        if "dualized" in data:  # the costs have become a right side
+            c, unit = -cost, 1.0
+        else:
+            data["c"] = -c
+        lower, upper = (
+            np.full(len(c), default) if data.get(key) is None else data[key]
+            for key, default in (("lower_bounds", -np.inf), ("upper_bounds", np.inf))
+        )
+        self._conic = ConicProgram(c, unit, -float(constant), -A, b, layout.cone_dims, (lower, upper), self)
+
+    def solve(self, verbose: bool, options: dict[str, Any]) -> Any:
+        """The raw answer of CVXPY's own interface to the solver."""
+        return self._chain.solve_via_data(self._problem, self._data, True, verbose, options)
+
+    def read(self, raw: Any) -> Any:
+        """The status, point and multipliers in a raw answer."""
+        return self._chain.solver.invert(raw, self._inverse[-1])
+
+    def multipliers(self, answer: Any) -> Floats | None:
+        """One for each row, moved into the linear and second-order cones. None if the solver gave none."""
+        layout, duals, dims = self._data["param_prob"], answer.dual_vars or {}, self._conic.dims
+        parts: list[Any] = [duals.get(constraint.id) for constraint in layout.constraints]
+        is_permuted = dims.exp and list(self._chain.solver.EXP_CONE_ORDER) != [0, 1, 2]
+        if is_permuted or any(part is None for part in parts):
+            return None
+        z = np.concatenate([np.ravel(part, "F") for part in parts]).astype(float)
+        if len(z) != len(self._conic.b) or not np.isfinite(z).all():
+            return None
+        heads = np.cumsum([dims.zero + dims.nonneg, *dims.soc])
+        z[dims.zero : heads[0]] = np.maximum(z[dims.zero : heads[0]], 0)
+        squares = z[: heads[-1]] ** 2
+        squares[heads[:-1]] = 0
+        z[heads[:-1]] = np.maximum(z[heads[:-1]], np.sqrt(np.add.reduceat(squares, heads[:-1])))
+        return z
 
     def solution(self, answer: Any) -> Any:
-        """The solver's answer in the problem's own variables."""
-        return self._chain.invert(answer, self._inverse)
+        """What `read` gave, in the problem's own variables and units."""
+        answer.dual_vars = {key: self._conic.unit * dual for key, dual in (answer.dual_vars or {}).items()}
+        return Chain(reductions=self._chain.reductions[:-1]).invert(answer, self._inverse[:-1])
 
     def solution_at(self, x: Floats) -> Any:
         """The same, for a point of `program`."""
-        answer = {"status": cp.OPTIMAL_INACCURATE, "primal": x[: len(self._conic.c)], "value": np.nan}
-        return self.solution(answer | {"solve_time": None, "num_iters": None})
+        raw = {"status": cp.OPTIMAL_INACCURATE, "primal": x[: len(self._conic.c)], "value": np.nan}
+        return self.solution(self.read(raw | {"solve_time": None, "num_iters": None}))
 
     def conic_program(self, variables: Mapping[str, Any]) -> ConicProgram:
         """`variables` are the formulation's own. CVXPY's copy of one keeps its name or its id."""
@@ -59,10 +94,7 @@ class Translation:
         dims, size = conic.dims, len(conic.c)
         if dims.zero + dims.nonneg + sum(dims.soc) != len(conic.b):
             raise InputError("This solver takes linear constraints and second-order cones, and no others.")
-        lower, upper = (
-            np.full(size, default) if data[key] is None else data[key].copy()
-            for key, default in (("lower_bounds", -np.inf), ("upper_bounds", np.inf))
-        )
+        lower, upper = (side.copy() for side in conic.bounds)
         binary = list(data["bool_vars_idx"])
         lower[binary], upper[binary] = np.maximum(lower[binary], 0), np.minimum(upper[binary], 1)
 

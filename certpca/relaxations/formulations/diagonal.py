@@ -4,23 +4,25 @@ from __future__ import annotations
 
 from certpca.budget import Budget, Expired
 from certpca.core.matrix.base import Covariance
-from certpca.findings import Bound
 from certpca.instance import Problem
 from certpca.instance.spectrum import converged_eigenpairs
 from certpca.ledger import Ledger
 from certpca.multipliers import diagonal
-from certpca.relaxations.formulations.base import best_sum
+from certpca.relaxations.formulations.base import Formulation, best_sum
 
 
-def diagonal_bound(ledger: Ledger, budget: Budget) -> Bound:
-    problem, root = ledger.problem, ledger.judge.root
-    try:
-        sigma = _shift(ledger, budget)
-    except Expired:
-        return Bound(ledger.upper_bound, "verified", timed_out=True)
-    ledger.tighten(diagonal(root.size, sigma))
-    own = best_sum(problem.instance.diagonal[root.features], len(root.forced), problem.k)
-    return Bound(max(float(own) + (problem.k - problem.r) * sigma, ledger.upper_bound), "verified")
+class Diagonal(Formulation):
+    kind, verified = "formula", True
+
+    def ceiling(self, budget: Budget) -> float:
+        ledger = self.ledger
+        try:
+            sigma = _shift(ledger, budget)
+        except Expired:
+            return ledger.upper_bound
+        ledger.tighten(diagonal(self.d, sigma))
+        own = best_sum(ledger.problem.instance.diagonal[self.features], self.forced, self.k)
+        return max(float(own) + (self.k - self.r) * sigma, ledger.upper_bound)
 
 
 def _shift(ledger: Ledger, budget: Budget) -> float:

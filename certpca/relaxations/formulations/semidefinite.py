@@ -2,17 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
 import numpy as np
 from scipy import sparse
 
 from certpca.arrays import Floats
+from certpca.budget import Budget
+from certpca.instance import Problem
 from certpca.multipliers import explicit
 from certpca.primal.solution import Solution
 from certpca.relaxations.builders.base import ConicBuilder, Expression
 from certpca.relaxations.formulations.base import Formulation
+from certpca.relaxations.limits import check_order
 
 
 class _Semidefinite(Formulation):
+    kind, verified = "semidefinite", True
+    most_on_scs: ClassVar[int]
+
+    @classmethod
+    def check(cls, problem: Problem, name: str, solver: str | None, options: Mapping[str, Any]) -> None:
+        check_order(problem, name, solver, cls.most_on_scs)
+
     def _projector(self, b: ConicBuilder) -> Expression:
         """Maximise <A, P> over P >= 0 with trace r."""
         P = b.free("P", (self.d, self.d), symmetric=True)
@@ -39,6 +52,8 @@ class _Semidefinite(Formulation):
 class Sdp(_Semidefinite):
     """Baseline-2: 0 <= P <= I, Tr P = r and sum |P_ij| <= r k."""
 
+    most_on_scs = 500
+
     def write(self, b: ConicBuilder, start: Solution) -> None:
         P, upper = self._projector(b), np.triu_indices(self.d)
         if self.r > 1:  # else the trace implies it
@@ -48,13 +63,15 @@ class Sdp(_Semidefinite):
         b.at_most("abs_below", -P[upper], size)
         b.at_most("l1", (2 - np.eye(self.d))[upper] @ size, self.r * self.k)
 
-    def conclude(self, b: ConicBuilder | None, solver_bound: float) -> float:
+    def ceiling(self, budget: Budget) -> float:
+        return max(self._prove_baseline_2(np.zeros((self.d, self.d))), self.ledger.upper_bound)
+
+    def conclude(self, b: ConicBuilder, solver_bound: float) -> float:
+        if b.multiplier("l1") is None:
+            return np.inf
         U = np.zeros((self.d, self.d))
-        own = self._prove_baseline_2(U)
-        if b is not None and b.multiplier("l1") is not None:
-            U[np.triu_indices(self.d)] = b.multiplier("abs_above") - b.multiplier("abs_below")
-            own = min(own, self._prove_baseline_2((U + U.T) / 2))
-        return max(own, self.ledger.upper_bound)
+        U[np.triu_indices(self.d)] = b.multiplier("abs_above") - b.multiplier("abs_below")
+        return max(self._prove_baseline_2((U + U.T) / 2), self.ledger.upper_bound)
 
 
 class ProjectorSdp(_Semidefinite):
@@ -63,6 +80,8 @@ class ProjectorSdp(_Semidefinite):
     With p = diag P and q = z - p, the norm constraint of row i is: O_ij^2 <= u_ij w_ij, u_ij <= q_i,
     sum of w_ij <= p_i, and sum of u_ij over the free j <= q_i times the free places left beside i.
     """
+
+    most_on_scs = 300
 
     def write(self, b: ConicBuilder, start: Solution) -> None:
         d, forced = self.d, self.forced
@@ -90,10 +109,13 @@ class ProjectorSdp(_Semidefinite):
         b.at_most("u_rows", row_sums(u, columns >= forced), b.multiply(places, q))
         b.at_most("w_rows", row_sums(w, columns >= 0), p)
 
-    def conclude(self, b: ConicBuilder | None, solver_bound: float) -> float:
-        W = np.zeros((self.d, self.d))
-        self._prove_baseline_2(W)  # U = 0 gives multipliers of this relaxation too
-        if b is not None and b.multiplier("trace") is not None:
+    def ceiling(self, budget: Budget) -> float:
+        self._prove_baseline_2(np.zeros((self.d, self.d)))  # U = 0 gives multipliers of this relaxation too
+        return self.ledger.upper_bound
+
+    def conclude(self, b: ConicBuilder, solver_bound: float) -> float:
+        if b.multiplier("trace") is not None:
+            W = np.zeros((self.d, self.d))
             if self.d > 1:
                 W[self._pairs()] = -b.multiplier("off_diagonal") / 2
             Y, Z, t = map(b.multiplier, ("P_below_z", "P_semidefinite", "trace"))

@@ -6,24 +6,30 @@ eigenvalues 1 >= lambda_1 >= ... >= 0 and eigenvectors a_j. The objective is tur
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from itertools import combinations, islice, permutations, product
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from certpca.arrays import Floats
+from certpca.budget import Budget
+from certpca.instance import Problem
 from certpca.ledger import Ledger
 from certpca.primal.solution import Solution
 from certpca.relaxations.builders.base import Builder, Expression
 from certpca.relaxations.formulations.base import Formulation, best_sum
 from certpca.relaxations.formulations.piecewise import approximate_squares
-from certpca.relaxations.limits import MARGIN
+from certpca.relaxations.limits import MARGIN, check_size
 
 _MAX_IMAGES = 24  # of one cut of `Sdcip`: all of them up to r = 3
 
 
 class Socip(Formulation):
     """Maximise sum lambda_j xi_ji over V in C', with a piecewise-linear xi_ji >= g_ji^2 for every j."""
+
+    options: ClassVar[Mapping[str, Any]] = {"encoding": None, "N": 40, "without": ()}  # N is the paper's
+    cuts: ClassVar[tuple[str, ...]] = ("unit-norm",)
 
     def __init__(
         self,
@@ -48,6 +54,10 @@ class Socip(Formulation):
         self.gain = self.lam[: self.top] - self.phi
         self.error = self.theta[: self.top] ** 2 / (4 * N**2)  # the most that xi_ji exceeds g_ji^2
 
+    @classmethod
+    def check(cls, problem: Problem, name: str, solver: str | None, options: Mapping[str, Any]) -> None:
+        check_size(problem, name, options)
+
     def write(self, b: Builder, start: Solution) -> None:
         V = self._ordered_and_signed(start)
         g = self._set_c_prime(b, V)
@@ -57,8 +67,8 @@ class Socip(Formulation):
         self._cuts(b, objective)
         b.maximize(self._in_units(objective))
 
-    def conclude(self, b: Any, solver_bound: float) -> float:
-        return min(solver_bound, self._in_units(self._ceiling() * (1 + MARGIN) + MARGIN))
+    def ceiling(self, budget: Budget) -> float:
+        return self._in_units(self._ceiling() * (1 + MARGIN) + MARGIN)
 
     def _ceiling(self) -> float:
         """What the objective is at most with no solve, as xi_ji <= theta_j^2."""
@@ -69,9 +79,8 @@ class Socip(Formulation):
 
     def _ordered_and_signed(self, start: Solution) -> Floats:
         """The d x r loadings, with sums of at least 0. Their columns are in order of variance already."""
-        V = np.zeros((self.ledger.problem.instance.d, self.r))
-        V[start.support] = start.loadings * np.where(start.loadings.sum(axis=0) < 0, -1, 1)
-        return V[self.features]
+        V = self.loadings(start)
+        return V * np.where(V.sum(axis=0) < 0, -1, 1)
 
     def _set_c_prime(self, b: Builder, start: Floats) -> Expression:
         """V in C', and g_ji = a_j'v_i. The eigenvectors are orthonormal, so g can stand for V in a norm."""
@@ -109,6 +118,10 @@ class Socip(Formulation):
 class Socp(Socip):
     """`Socip` without SOS-II. Only the two outer breakpoints then matter, so N = 1."""
 
+    kind = "conic"
+    options: ClassVar[Mapping[str, Any]] = {}
+    cuts = ()
+
     def __init__(self, ledger: Ledger) -> None:
         super().__init__(ledger, 1, None, ("unit-norm",))
 
@@ -133,6 +146,9 @@ class Sdcip(Socip):
 
 class SocipImpl(Socip):
     """SOS-II on J+ alone. The other eigenvalues, at most phi, give a concave term -s."""
+
+    options: ClassVar[Mapping[str, Any]] = {"encoding": None, "N": 40, "top": 3, "without": ()}
+    cuts = ("theta", "theta-xi", "diagonal", "variance", "unit-norm", "order", "sign")
 
     def _ceiling(self) -> float:
         return min(super()._ceiling(), np.inf if "diagonal" in self.without else self._diagonal_limit())

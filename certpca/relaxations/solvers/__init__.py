@@ -1,1 +1,1 @@
-"""One file a solver. Each has `version()` and `solve(program, budget, tolerance) -> SolverOutcome`."""
+"""The ways to a solver. `base` has what each offers, and `catalog` finds one by name."""

@@ -8,23 +8,24 @@ import gurobipy
 import numpy as np
 from gurobipy import GRB
 
-from certpca.budget import Budget
-from certpca.errors import SolverError
+from certpca.errors import InputError, SolverError
 from certpca.relaxations.program import Program
-from certpca.relaxations.solvers.base import SolverOutcome, failure, watched
+from certpca.relaxations.solvers.base import Run, SolverOutcome, failure, watched
+from certpca.relaxations.solvers.dialects import DIALECTS
 
 _STATUSES = {getattr(GRB.Status, name): name for name in dir(GRB.Status) if name.isupper()}
 _LIMITS = ("TIME_LIMIT", "INTERRUPTED")
+_ENDINGS = ("OPTIMAL", "INTERRUPTED")  # and each limit
 
 
 def version() -> str:
     return ".".join(map(str, gurobipy.gurobi.version()))
 
 
-def solve(program: Program, budget: Budget, tolerance: float) -> SolverOutcome:
+def solve(program: Program, run: Run) -> SolverOutcome:
     try:
         with gurobipy.Env(params={"OutputFlag": 0}) as env, gurobipy.Model(env=env) as model:
-            return _solve(model, program, budget, tolerance)
+            return _solve(model, program, run)
     except gurobipy.GurobiError as error:
         if error.errno == GRB.Error.SIZE_LIMIT_EXCEEDED:
             raise SolverError(
@@ -34,7 +35,7 @@ def solve(program: Program, budget: Budget, tolerance: float) -> SolverOutcome:
         raise failure("Gurobi", str(error)) from error
 
 
-def _solve(model: Any, program: Program, budget: Budget, tolerance: float) -> SolverOutcome:
+def _solve(model: Any, program: Program, run: Run) -> SolverOutcome:
     # One more variable, an integer fixed at 0, makes every model a MIP. Without it, a continuous model
     # that stops early has no dual bound.
     model.addVar(ub=0, vtype=GRB.INTEGER)
@@ -44,7 +45,7 @@ def _solve(model: Any, program: Program, budget: Budget, tolerance: float) -> So
     model.ModelSense = GRB.MAXIMIZE
     x = np.fromiter(vector.tolist(), object)
     for i, (low, high) in enumerate(zip(program.row_lower, program.row_upper, strict=True)):
-        budget.check()
+        run.budget.check()
         places, coefficients = program.row(i)
         row: Any = gurobipy.LinExpr(coefficients.tolist(), x[places].tolist())
         if products := program.products.get(i):
@@ -56,12 +57,20 @@ def _solve(model: Any, program: Program, budget: Budget, tolerance: float) -> So
     for members in program.sos2:
         model.addSOS(GRB.SOS_TYPE2, x[members].tolist(), list(range(1, len(members) + 1)))
 
-    settings = {"TimeLimit": budget.remaining, "Threads": budget.threads, "MIPGap": 0, "MIPGapAbs": tolerance}
-    for name, value in settings.items():
-        model.setParam(name, value)
-    watched(budget, model.optimize, model.terminate)
+    logged = {"LogToConsole": 0, "LogFile": str(run.log), "OutputFlag": 1} if run.log else {}
+    for name, value in (logged | DIALECTS["gurobi"].settings(run)).items():
+        try:
+            setattr(model.Params, name, value)
+        except (AttributeError, TypeError, ValueError, gurobipy.GurobiError) as error:
+            raise InputError(f"Gurobi refuses the option {name}={value}: {error}") from error
+
+    def report(model: Any, where: int) -> None:
+        if where == GRB.Callback.MIP and abs(bound := model.cbGet(GRB.Callback.MIP_OBJBND)) < GRB.INFINITY:
+            run.report(bound, int(model.cbGet(GRB.Callback.MIP_NODCNT)))
+
+    watched(run.budget, lambda: model.optimize(report, wheres=[GRB.Callback.MIP]), model.terminate)
     status = _STATUSES[model.Status]
-    if status not in ("OPTIMAL", *_LIMITS):
+    if status not in _ENDINGS and not status.endswith("_LIMIT"):
         raise failure("Gurobi", status)
     bound = getattr(model, "ObjBound", np.inf)
     return SolverOutcome(

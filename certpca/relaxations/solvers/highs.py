@@ -1,34 +1,38 @@
-"""HiGHS, through highspy. It has no cones and no lazy constraints, so tangents are added between solves."""
+"""HiGHS, through highspy. It has no cones and no lazy constraints, so tangents are added between solves.
+
+Any other solver that lacks cones takes its place in the integer solves.
+"""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import highspy
 import numpy as np
 from scipy import sparse
 
-from certpca.arrays import Floats
-from certpca.budget import Budget
+from certpca.arrays import Floats, Indices
+from certpca.budget import Budget, Expired
 from certpca.errors import InputError
 from certpca.relaxations.program import DROPPED, Program
-from certpca.relaxations.solvers.base import SolverOutcome, failure, watched
+from certpca.relaxations.solvers.base import Run, Solver, SolverOutcome, failure, watched
+from certpca.relaxations.solvers.dialects import DIALECTS
 from certpca.relaxations.solvers.tangents import Tangents
 
 _VIOLATION = 1e-6  # the MIP feasibility tolerance: a tangent that is violated by less would change nothing
 _ROOT_SHARE = 0.5  # of the time, the most that the continuous relaxation may take
 _LIMITS = ("kTimeLimit", "kInterrupt")
+_ENDINGS = ("kOptimal", "kIterationLimit", "kSolutionLimit", *_LIMITS)
 
 
 def version() -> str:
     return highspy.Highs().version()
 
 
-def solve(program: Program, budget: Budget, tolerance: float) -> SolverOutcome:
+def solve(program: Program, run: Run) -> SolverOutcome:
     """Refine the continuous relaxation, then in turn solve the MILP and refine with its integers fixed."""
-    if program.sos2:
-        raise InputError("HiGHS has no SOS-II. Write the model's sets in binaries, or use scip or gurobi.")
-    master = _Master(program, budget, tolerance)
+    master, budget = _Master(program, run), run.budget
     if not program.integer.any():
         point = master.refine(budget, bounds=True)
     else:
@@ -38,25 +42,34 @@ def solve(program: Program, budget: Budget, tolerance: float) -> SolverOutcome:
     return SolverOutcome(master.bound, master.status, timed_out, master.nodes, point)
 
 
+def solve_with(solver: Solver, program: Program, run: Run) -> SolverOutcome:
+    """The same for a linear solver. HiGHS only finds the tangents: every bound is the other solver's."""
+    master = _Guest(solver, program, run)
+    master.refine(run.budget.part(_ROOT_SHARE * run.budget.remaining), bounds=False)
+    point, last = master.branch_and_cut(), master.last
+    timed_out = last.timed_out or master.status in _LIMITS
+    return SolverOutcome(master.bound, last.status, timed_out, master.nodes or last.nodes, point)
+
+
 class _Master:
     """The linear outer approximation. `bound` is the least dual bound of its rounds."""
 
-    def __init__(self, program: Program, budget: Budget, tolerance: float) -> None:
-        self.budget, self.tolerance, self.size = budget, tolerance, len(program.c)
+    def __init__(self, program: Program, run: Run) -> None:
+        self.budget, self.tolerance, self.size = run.budget, run.tolerance, len(program.c)
+        self.report = run.report
         self.bound, self.status, self.nodes = np.inf, "kTimeLimit", 0
         self.tangents = Tangents(program)
         self.linear = linear = self.tangents.linear
         highs: Any = highspy.Highs()
         self.highs, self.is_mip = highs, False
         highs.HandleUserInterrupt = True
-        settings = {
-            "output_flag": False,
-            "threads": budget.threads,
-            "mip_rel_gap": 0,
-            "mip_abs_gap": tolerance / 2,
-        }
-        for name, value in settings.items():
-            highs.setOptionValue(name, value)
+        settings = DIALECTS["highs"].settings(replace(run, tolerance=run.tolerance / 2))
+        for name, value in ({"output_flag": bool(run.log), "log_to_console": False} | settings).items():
+            if highs.setOptionValue(name, value) == highspy.HighsStatus.kError:
+                raise InputError(f"HiGHS refuses the option {name}={value}.")
+        if run.log:
+            highs.setOptionValue("log_file", str(run.log))
+        highs.cbMipInterrupt.subscribe(lambda event: self._note(event.data_out))
         count = len(linear.c)
         highs.addVars(count, linear.lower, linear.upper)
         highs.changeColsCost(count, np.arange(count), linear.c)
@@ -70,6 +83,7 @@ class _Master:
             point = np.array(self.highs.getSolution().col_value)
             if bounds:
                 self.bound = min(self.bound, self.highs.getObjectiveValue())
+                self.report(self.bound, self.nodes)
             if not self._cut(point):
                 return point[: self.size]
         return None
@@ -84,33 +98,42 @@ class _Master:
             if not np.isnan(values).any():
                 self._set_integers(whole, values, values, integral=False)
                 point = self.refine(self.budget, bounds=False)
-                if point is not None and (
-                    best is None or linear.c[: self.size] @ (point - best[: self.size]) > 0
+                # Only the other solver knows of special ordered sets, which this point may break.
+                if (
+                    point is not None
+                    and not linear.sos2
+                    and (best is None or linear.c[: self.size] @ (point - best[: self.size]) > 0)
                 ):
                     best = np.array(highs.getSolution().col_value)
             if best is not None and self.bound <= linear.c @ best + self.tolerance:
                 self.status = "kOptimal"
                 break
-            self._set_integers(whole, linear.lower[whole], linear.upper[whole], integral=True)
-            if best is not None:
-                highs.setSolution(len(best), np.arange(len(best)), best)
-            if self._run(self.budget) is None:
+            if (point := self._branch(whole, best)) is None:
                 break
-            info = highs.getInfo()
-            # A run that stopped before its root has a bound of 0 or an infinite one, of either sign.
-            if (info.mip_node_count > 0 or self.status == "kOptimal") and np.isfinite(info.mip_dual_bound):
-                self.bound, self.nodes = (
-                    min(self.bound, info.mip_dual_bound),
-                    self.nodes + info.mip_node_count,
-                )
-            if self.status != "kOptimal":
-                break
-            point = np.array(highs.getSolution().col_value)
+            self.report(self.bound, self.nodes)
             if not self._cut(point):
                 best = point
                 break
             values = point[whole].round()
         return None if best is None else best[: self.size]
+
+    def _branch(self, whole: Indices, best: Floats | None) -> Floats | None:
+        """Solve the MILP and take its bound. Returns its optimal point, if there was time to find one."""
+        highs = self.highs
+        self._set_integers(whole, self.linear.lower[whole], self.linear.upper[whole], integral=True)
+        if best is not None:
+            highs.setSolution(len(best), np.arange(len(best)), best)
+        if self._run(self.budget) is None:
+            return None
+        info = highs.getInfo()
+        # A run that stopped before its root has a bound of 0 or an infinite one, of either sign.
+        if (info.mip_node_count > 0 or self.status == "kOptimal") and np.isfinite(info.mip_dual_bound):
+            self.bound, self.nodes = min(self.bound, info.mip_dual_bound), self.nodes + info.mip_node_count
+        return np.array(highs.getSolution().col_value) if self.status == "kOptimal" else None
+
+    def _note(self, state: Any) -> None:
+        if state.mip_node_count > 0 and np.isfinite(state.mip_dual_bound):
+            self.report(state.mip_dual_bound, self.nodes + state.mip_node_count)
 
     def _run(self, budget: Budget, may_fail: bool = False) -> str | None:
         """HiGHS's status, or None if there was no time to start."""
@@ -123,7 +146,7 @@ class _Master:
         )
         watched(budget, self._run_with_new_threads, self.highs.cancelSolve)
         self.status = self.highs.getModelStatus().name
-        if self.status not in ("kOptimal", *_LIMITS) and not may_fail:
+        if self.status not in _ENDINGS and not may_fail:
             raise failure("HiGHS", self.status)
         return self.status
 
@@ -152,3 +175,37 @@ class _Master:
         )
         if added == highspy.HighsStatus.kError:
             raise failure("HiGHS", "it refused a row")
+
+
+class _Guest(_Master):
+    """`last` is the other solver's latest outcome."""
+
+    def __init__(self, solver: Solver, program: Program, run: Run) -> None:
+        self.solver, self.run, self.last = solver, run, SolverOutcome(np.inf, "not started")
+        super().__init__(program, Run(run.budget, run.tolerance, report=run.report))
+
+    def _branch(self, whole: Indices, best: Floats | None) -> Floats | None:
+        lp, linear = self.highs.getLp(), self.linear
+        entries, by_row = lp.a_matrix_, lp.a_matrix_.format_ == highspy.MatrixFormat.kRowwise
+        stored = sparse.csr_array if by_row else sparse.csc_array
+        milp = replace(
+            linear,
+            A=stored((entries.value_, entries.index_, entries.start_), (lp.num_row_, lp.num_col_)).tocsr(),
+            row_lower=np.array(lp.row_lower_),
+            row_upper=np.array(lp.row_upper_),
+            start=linear.start if best is None else best,
+            names=[*linear.names, *(f"square[{j}]" for j in range(self.size, lp.num_col_))],
+            row_names=[
+                *linear.row_names,
+                *(f"tangent[{i}]" for i in range(len(linear.row_names), lp.num_row_)),
+            ],
+        )
+        try:
+            self.budget.check()
+            found = self.solver.solve(milp, replace(self.run, tolerance=self.tolerance / 2))
+        except Expired:
+            self.status = "kTimeLimit"
+            return None
+        self.bound, self.nodes = min(self.bound, found.bound), self.nodes + (found.nodes or 0)
+        stalled, self.last = np.all(found.x == self.last.x), found
+        return None if found.timed_out or found.bound == np.inf or stalled else found.x

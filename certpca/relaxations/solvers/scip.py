@@ -9,15 +9,12 @@ import pyscipopt
 from pyscipopt.scip import Expr, ExprCons, Term
 
 from certpca.budget import Budget
+from certpca.errors import InputError, SolverError
 from certpca.relaxations.program import Program
-from certpca.relaxations.solvers.base import SolverOutcome, failure, watched
+from certpca.relaxations.solvers.base import Run, SolverOutcome, failure, watched
+from certpca.relaxations.solvers.dialects import DIALECTS
 
-_SETTINGS: dict[str, Any] = {
-    "misc/catchctrlc": False,  # SCIP's own handler prints to stdout
-    "nlp/disable": True,  # Ipopt serves only heuristics here, and overruns the time limit
-    "nodeselection/bfs/stdpriority": 10**6,  # best bound first, with no dives: the bound is the aim
-    "nodeselection/bfs/maxplungedepth": 0,
-}
+_FAILURES = ("infeasible", "unbounded", "inforunbd", "unknown")
 _LIMITS = ("timelimit", "userinterrupt")
 
 
@@ -26,24 +23,53 @@ def version() -> str:
     return f"{model.getMajorVersion()}.{model.getMinorVersion()}.{model.getTechVersion()}"
 
 
-def solve(program: Program, budget: Budget, tolerance: float) -> SolverOutcome:
-    model, x = _model(program, budget)
+def solve(program: Program, run: Run) -> SolverOutcome:
+    model, x = _model(program, run.budget)
     known = np.flatnonzero(~np.isnan(program.start))
     start = model.createSol() if len(known) == len(x) else model.createPartialSol()
     for j in known:
         model.setSolVal(start, x[j], program.start[j])
     model.addSol(start)
-    model.setParams(_SETTINGS | {"limits/time": min(budget.remaining, 1e20), "limits/absgap": tolerance})
+    _set(model, DIALECTS["scip"].settings(run))
+    if run.log:
+        model.setLogfile(str(run.log))
+    model.attachEventHandlerCallback(
+        lambda model, _: run.report(_bound(model), model.getNTotalNodes()),
+        [pyscipopt.SCIP_EVENTTYPE.DUALBOUNDIMPROVED],
+    )
     try:
-        watched(budget, model.optimizeNogil, model.interruptSolve)
+        watched(run.budget, model.optimizeNogil, model.interruptSolve)
+        return _outcome(model, x)
+    except SolverError:
+        raise
     except Exception as error:  # PySCIPOpt raises nothing narrower
         raise failure("SCIP", str(error)) from error
-    status, bound = model.getStatus(), model.getDualbound()
-    if status not in ("optimal", "gaplimit", *_LIMITS):
+    finally:
+        model.setLogfile(None)
+        model.free()  # else the handler's reference keeps it until the next collection
+
+
+def _set(model: Any, settings: dict[str, Any]) -> None:
+    known = model.getParams()
+    for name, value in settings.items():
+        if name not in known:
+            raise InputError(f"SCIP has no option {name!r}. Its names are like limits/nodes.")
+        try:
+            model.setParam(name, value)
+        except (OverflowError, TypeError, ValueError) as error:
+            raise InputError(f"SCIP refuses the option {name}={value}: {error}") from error
+
+
+def _bound(model: Any) -> float:
+    return np.inf if model.isInfinity(abs(bound := model.getDualbound())) else bound
+
+
+def _outcome(model: Any, x: list[Any]) -> SolverOutcome:
+    if (status := model.getStatus()) in _FAILURES:
         raise failure("SCIP", status)
     best = model.getBestSol() if model.getNSols() else None
     return SolverOutcome(
-        bound=np.inf if model.isInfinity(abs(bound)) else bound,
+        bound=_bound(model),
         status=status,
         timed_out=status in _LIMITS,
         nodes=model.getNTotalNodes(),

@@ -86,6 +86,7 @@ def _head(program: Program, i: int) -> int:
         if len(heads) == 1 and homogeneous and program.lower[heads[0]] >= 0:
             return int(heads[0])
     raise InputError(
-        f"HiGHS cannot take the constraint {program.row_names[i]}. Write it as a sum of squared variables "
-        "that is at most a linear expression or the square of a nonnegative variable, or use scip or gurobi."
+        f"A linear solver cannot take the constraint {program.row_names[i]}. Write it as a sum of squared "
+        "variables that is at most a linear expression or the square of a nonnegative variable, or "
+        "use scip or gurobi."
     )
