@@ -15,6 +15,7 @@ from certpca.atomic import PathLike, check_writable, replacing
 from certpca.certificate.packing import packed
 from certpca.core.node import Node
 from certpca.core.steps import Link
+from certpca.core.stored import MARGIN_FILE, STEPS_FILE
 
 Extent = tuple[int, int]  # the start and the length of a record in a spool
 
@@ -76,25 +77,33 @@ class Writer:
             self._needed.add(source)
         self._sources |= {child: own if child.bound < node.bound else source for child in link.children}
 
-    def write(self, target: PathLike | None, claim: dict[str, Any]) -> PathLike | bytes:
-        """Write the certificate whole or not at all, and return its path; with no target, its bytes."""
+    def write(
+        self, target: PathLike | None, claim: dict[str, Any], margin: Writer | None = None
+    ) -> PathLike | bytes:
+        """Write the certificate whole or not at all, and return its path; with no target, its bytes.
+
+        `margin` has the proof of a claim's `alternatives`.
+        """
+        proofs = {STEPS_FILE: self} | ({MARGIN_FILE: margin} if margin else {})
         if target is None:
-            self._archive(memory := io.BytesIO(), claim)
+            _archive(memory := io.BytesIO(), claim, proofs)
             return memory.getvalue()
         with replacing(target) as draft:
-            self._archive(draft, claim)
+            _archive(draft, claim, proofs)
         return target
 
     def records(self) -> bytes:
         """The steps alone, for a step that holds this proof."""
-        return b"".join(self._kept())
+        return b"".join(self.kept())
 
-    def _kept(self) -> Iterator[bytes]:
+    def kept(self) -> Iterator[bytes]:
         return map(self._spool.read, sorted(self._needed.union(filter(None, self._sources.values()))))
 
-    def _archive(self, file: PathLike | IO[bytes], claim: dict[str, Any]) -> None:
-        with zipfile.ZipFile(file, "w") as archive:
-            archive.writestr(zipfile.ZipInfo("claim.json"), json.dumps(claim, allow_nan=False))
-            with archive.open(zipfile.ZipInfo("steps.bin"), "w", force_zip64=True) as steps:
-                for record in self._kept():
+
+def _archive(file: PathLike | IO[bytes], claim: dict[str, Any], proofs: dict[str, Writer]) -> None:
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("claim.json"), json.dumps(claim, allow_nan=False))
+        for name, writer in proofs.items():
+            with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as steps:
+                for record in writer.kept():
                     steps.write(record)

@@ -8,6 +8,7 @@ from typing import Any
 from certpca.arrays import Floats, Indices
 from certpca.core.gaps import most_lost, relative_gap
 from certpca.core.instance import Instance, check_instance
+from certpca.core.margin import Lists, Survey, check_witnesses, cutoff_of, level_of, tolerance_of
 from certpca.core.nested import steps_of
 from certpca.core.problem import Problem
 from certpca.core.proof import Proof
@@ -16,6 +17,7 @@ from certpca.core.separate.problem import Counts, Separate, counts_of, nonzeros_
 from certpca.core.steps import Judge, Link
 from certpca.core.stored import (
     MALFORMED,
+    MARGIN_FILE,
     Certificate,
     check_readable,
     integers,
@@ -30,6 +32,7 @@ from certpca.errors import Rejected
 from certpca.process import one_blas_thread
 
 _ANOTHER_MACHINE = SOLVING + 2  # the most allowances that an honest claim lies below a value computed here
+_OPTIONAL = "nonzeros", "within", "tolerance", "always", "sometimes", "undecided"  # keys of a verdict
 
 
 @dataclass(frozen=True)
@@ -52,12 +55,17 @@ class Verdict:
     audited_gap: float | None = None
     max_loss: float | None = None
     nonzeros: tuple[int, ...] | None = None  # each component's count; k is then the size of `support`
+    within: float | None = None  # the margin of `alternatives`, and what is proved of the supports within it
+    tolerance: float | None = None
+    always: tuple[int, ...] | None = None
+    sometimes: tuple[int, ...] | None = None
+    undecided: tuple[int, ...] | None = None
 
     def __bool__(self) -> bool:
         return self.valid
 
     def to_dict(self) -> dict[str, Any]:
-        items = {key: item for key, item in asdict(self).items() if key != "nonzeros" or item}
+        items = {key: item for key, item in asdict(self).items() if key not in _OPTIONAL or item is not None}
         return {key: list(item) if isinstance(item, tuple) else item for key, item in items.items()}
 
 
@@ -157,6 +165,12 @@ def accepted(problem: Problem, claim: dict[str, Any], value: float, upper_bound:
     )
 
 
+def with_lists(verdict: Verdict, lists: Lists, tolerance: float) -> Verdict:
+    """The verdict, once a checker has proved the lists too."""
+    proved = {key: tuple(getattr(lists, key).tolist()) for key in ("always", "sometimes", "undecided")}
+    return replace(verdict, within=lists.within, tolerance=tolerance, **proved)  # type: ignore[arg-type]
+
+
 def _verdict(problem: Problem, claim: dict[str, Any], certificate: Certificate) -> Verdict:
     value = _own_value(claim, partial(proven_value, problem))
     upper_bound, proof = number(claim["upper_bound"]), Proof(Judge.of(problem, CHECKING))
@@ -167,6 +181,15 @@ def _verdict(problem: Problem, claim: dict[str, Any], certificate: Certificate) 
             f"It claims the bound {upper_bound!r}, but its steps prove only {proof.upper_bound!r}."
         )
     verdict = accepted(problem, claim, value, upper_bound)
+    if "alternatives" in claim:
+        lists, tolerance = Lists.read(claim["alternatives"], problem), tolerance_of(problem, value)
+        check_witnesses(problem, lists, level_of(upper_bound, lists.within, tolerance), CHECKING)
+        survey = Survey()
+        proof = Proof(Judge.of(problem, CHECKING), survey.note)
+        for _ in proof.replay(read_steps(certificate, claim["format_version"], name=MARGIN_FILE)):
+            pass
+        survey.check(problem, lists, proof.open.values(), cutoff_of(value, lists.within))
+        verdict = with_lists(verdict, lists, tolerance)
     if (audited := claim.get("audited")) is None:
         return verdict
     theirs = _own_value(audited, partial(span_value, problem.instance))

@@ -28,7 +28,9 @@ _MAX_ITEMS = 6_000_000  # numbers, which take up to fifteen times theirs
 _MAX_DIRECTORY = 2**17  # bytes in the list of an archive's members
 _FLOATS, _GRIDS = ("<f4", "<f8"), {"grid1": 1, "grid2": 2, "grid3": 3}  # a grid's bytes for each number
 _CLAIM_KEYS = {"format", "format_version", "input", "reading", "k", "r", "include", "exclude", "support"}
-_CLAIM_KEYS |= {"loadings", "value", "upper_bound", "audited", "nonzeros"}
+_CLAIM_KEYS |= {"loadings", "value", "upper_bound"}
+_LATER_KEYS = {"audited", "nonzeros", "alternatives"}  # optional, and not in version 1
+STEPS_FILE, MARGIN_FILE = "steps.bin", "margin.bin"  # the proofs of the bound, and of `alternatives`
 
 # Everything that reading a damaged or forged file can raise. Rejected is a ValueError.
 MALFORMED = (
@@ -73,10 +75,8 @@ def read_claim(certificate: Certificate) -> dict[str, Any]:
     if claim["format_version"] == 1:
         given = claim["input"]
         reading = {"input": given["kind"]} | {key: given[key] for key in ("standardize", "transpose", "key")}
-        return {key: claim[key] for key in claim.keys() & _CLAIM_KEYS - {"audited", "nonzeros"}} | {
-            "reading": reading
-        }
-    check_keys(claim, _CLAIM_KEYS)
+        return {key: claim[key] for key in claim.keys() & _CLAIM_KEYS} | {"reading": reading}
+    check_keys(claim, _CLAIM_KEYS | _LATER_KEYS)
     check_keys(claim["input"], {"kind", "shape", "sha256", "standardize"})
     check_keys(claim.get("audited", {}), {"support", "loadings", "value"})
     return claim
@@ -88,9 +88,11 @@ def check_keys(stored: dict[str, Any], known: set[str]) -> None:
         raise Rejected(f"It claims something that this release cannot check: {str(unknown[0])[:50]!r}.")
 
 
-def read_steps(certificate: Certificate, version: int, kinds: Kinds = STEPS) -> Iterator[tuple[int, Step]]:
+def read_steps(
+    certificate: Certificate, version: int, kinds: Kinds = STEPS, name: str = STEPS_FILE
+) -> Iterator[tuple[int, Step]]:
     """Each step, with the number of its node."""
-    with _member(certificate, "steps.bin") as member:
+    with _member(certificate, name) as member:
         yield from read_records(member, version, kinds)
 
 

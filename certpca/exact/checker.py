@@ -9,15 +9,19 @@ from typing import Any
 import numpy as np
 from flint import arb, ctx
 
+from certpca.arrays import Floats, Indices
 from certpca.core.gaps import relative_gap
 from certpca.core.instance import Instance
+from certpca.core.margin import Lists, leading_vectors, tolerance_of
 from certpca.core.nested import steps_of
 from certpca.core.problem import Problem
-from certpca.core.replay import Verdict, accepted, claimed_problem
+from certpca.core.replay import Verdict, accepted, claimed_problem, with_lists
 from certpca.core.separate.problem import Separate
 from certpca.core.steps import Step
 from certpca.core.stored import (
     MALFORMED,
+    MARGIN_FILE,
+    STEPS_FILE,
     Certificate,
     integers,
     number,
@@ -37,6 +41,7 @@ from certpca.exact.balls import (
     to_matrix,
     total,
 )
+from certpca.exact.margin import check_both_ways, check_sides, edge
 from certpca.exact.matrices import AT_ONCE, Covariance, Given, Matrix
 from certpca.exact.nodes import Setting
 from certpca.exact.separate import SEPARATE_STEPS, check_solution, opening
@@ -76,6 +81,19 @@ def _verdict(
     if not at_most(highest, arb(claimed), "its steps prove its bound"):
         raise Rejected(f"It claims the bound {claimed!r}, but its steps prove only {rounded_up(highest)!r}.")
     verdict = accepted(problem, claim, value, claimed)
+    if "alternatives" in claim:
+        lists, tolerance = Lists.read(claim["alternatives"], problem), tolerance_of(problem, value)
+        setting = Setting(A, problem.k, problem.r, without(A.d, problem.exclude))
+        check_both_ways(lists)
+        level = edge(claimed, lists.within) - tolerance
+        for features in lists.shown:
+            if not at_most(
+                level, _reached(A, features, leading_vectors(problem, features)), "a witness is one"
+            ):
+                raise Rejected("A witness is not proved to be within the margin.")
+        steps = _steps(problem, certificate, claim["format_version"], progress, MARGIN_FILE)
+        check_sides(setting, first_node(setting, problem.include), steps, lists, value)
+        verdict = with_lists(verdict, lists, tolerance)
     if (audited := claim.get("audited")) is None:
         return verdict
     theirs = _value(A, audited)
@@ -88,20 +106,24 @@ def _verdict(
     )
 
 
+def _steps(
+    problem: Problem, certificate: Certificate, version: int, progress: Progress, name: str
+) -> Iterator[tuple[int, Step]]:
+    count = sum(1 for _ in read_steps(certificate, version, steps_of(problem), name))
+    progress(0, count)
+    for done, step in enumerate(read_steps(certificate, version, steps_of(problem), name), 1):
+        yield step
+        progress(done, count)
+
+
 def _bounds(
     A: Matrix, problem: Problem, certificate: Certificate, version: int, progress: Progress
 ) -> Iterator[arb]:
-    def steps() -> Iterator[tuple[int, Step]]:
-        count = sum(1 for _ in read_steps(certificate, version, steps_of(problem)))
-        progress(0, count)
-        for done, step in enumerate(read_steps(certificate, version, steps_of(problem)), 1):
-            yield step
-            progress(done, count)
-
+    steps = _steps(problem, certificate, version, progress, STEPS_FILE)
     if isinstance(problem, Separate):
-        return bounds(*opening(A, problem), steps(), SEPARATE_STEPS)
+        return bounds(*opening(A, problem), steps, SEPARATE_STEPS)
     setting = Setting(A, problem.k, problem.r, without(A.d, problem.exclude))
-    return bounds(setting, first_node(setting, problem.include), steps(), STEPS)
+    return bounds(setting, first_node(setting, problem.include), steps, STEPS)
 
 
 def _check_feasible(problem: Problem, claim: dict[str, Any]) -> None:
@@ -118,24 +140,25 @@ def _check_feasible(problem: Problem, claim: dict[str, Any]) -> None:
 
 
 def _value(A: Matrix, solution: dict[str, Any], spanned: bool = True) -> float:
-    """The variance in the span of a stored solution, Tr((V'V)^-1 V'AV), which must be at least its claim.
-
-    Unless `spanned`, V itself is the solution, and its value is Tr(V'AV).
-    """
+    """What a stored solution reaches, which must be at least its claim."""
     claimed, support, V = number(solution["value"]), integers(solution["support"]), rows(solution["loadings"])
     if V.ndim != 2 or not 1 <= V.shape[1] <= len(V) == len(support) == len(set(support)):
         raise Rejected("The loadings are not a row for each of some distinct features.")
     if support.max() >= A.d:
         raise Rejected("The support has a feature that the input does not.")
-    strips = (A.block(support[part], support) for part in parts(len(V), AT_ONCE // len(V) + 1))
-    H = inner(V.T, np.vstack([inner(strip, V.T) for strip in strips]).T)
-    try:
-        with ctx.workprec(2 * ctx.prec):  # the inverse loses digits twice where columns are nearly dependent
-            reached = (to_matrix(inner(V.T, V.T)).inv() * to_matrix(H) if spanned else to_matrix(H)).trace()
-    except ZeroDivisionError:
-        raise Undecided("the loadings are independent") from None
-    if not at_most(arb(claimed), reached, "its loadings reach its value"):
+    if not at_most(arb(claimed), reached := _reached(A, support, V, spanned), "its loadings reach its value"):
         raise Rejected(
             f"It claims the value {claimed!r}, but its loadings prove only {rounded_down(reached)!r}."
         )
     return max(claimed, rounded_down(reached))
+
+
+def _reached(A: Matrix, support: Indices, V: Floats, spanned: bool = True) -> arb:
+    """The variance in the span of V, Tr((V'V)^-1 V'AV). Unless `spanned`, that of V itself, Tr(V'AV)."""
+    strips = (A.block(support[part], support) for part in parts(len(V), AT_ONCE // len(V) + 1))
+    H = inner(V.T, np.vstack([inner(strip, V.T) for strip in strips]).T)
+    try:
+        with ctx.workprec(2 * ctx.prec):  # the inverse loses digits twice where columns are nearly dependent
+            return (to_matrix(inner(V.T, V.T)).inv() * to_matrix(H) if spanned else to_matrix(H)).trace()
+    except ZeroDivisionError:
+        raise Undecided("the loadings are independent") from None

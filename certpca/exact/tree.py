@@ -30,8 +30,9 @@ def bounds(
     first: Any,
     steps: Iterable[tuple[int, Step]],
     rules: Mapping[str, Callable[[Any, Any, Any], Any]],
+    excused: Callable[[Any], bool] = lambda node: False,
 ) -> Iterator[arb]:
-    """The bound of everything that the steps discard, and then of each node that they leave open."""
+    """The bound of everything that the steps discard, and then of each open node that is not `excused`."""
     nodes, used = {0: first}, 1
     for place, step in steps:
         if place not in nodes:
@@ -44,4 +45,4 @@ def bounds(
                 place, used = used, used + 1
             nodes[place] = child
         yield from outcome.discarded
-    yield from (node.bound for node in nodes.values())
+    yield from (node.bound for node in nodes.values() if not excused(node))
