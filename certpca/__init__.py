@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from certpca.alternatives import alternatives
 from certpca.audit import audit
 from certpca.core.gaps import population_guarantee
 from certpca.core.replay import Verdict, verify
@@ -9,7 +10,7 @@ from certpca.errors import InputError, PluginError, SolverError, Unsaved
 from certpca.findings import Progress
 from certpca.io import Instance, load, load_result, save
 from certpca.path import path
-from certpca.result import AuditResult, PathResult, Result
+from certpca.result import AlternativesResult, AuditResult, PathResult, Result
 from certpca.solve import solve
 from certpca.version import __version__
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from certpca.estimator import CertifiedSparsePCA
 
 __all__ = [
+    "AlternativesResult",
     "AuditResult",
     "CertifiedSparsePCA",
     "InputError",
@@ -29,6 +31,7 @@ __all__ = [
     "Unsaved",
     "Verdict",
     "__version__",
+    "alternatives",
     "audit",
     "load",
     "load_result",

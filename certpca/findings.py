@@ -117,6 +117,23 @@ class Audited(Solved):
     audited_optimal: bool  # allowed, and proved to be within the gap that was asked for
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Surveyed(Solved):
+    """A solve, and the features of the supports within a margin of the optimum. Any other is in none."""
+
+    within: float
+    tolerance: float  # by which one of `supports` may miss the margin, since rounding cannot tell a tie
+    always: Indices
+    sometimes: Indices
+    undecided: Indices
+    tentative: Indices  # those of `undecided` that are `sometimes` if the best solution is the optimum
+    always_features: list[str]
+    sometimes_features: list[str]
+    undecided_features: list[str]
+    supports: Indices = field(repr=False)  # as rows, best first
+    support_values: Floats = field(repr=False)
+
+
 @dataclass(frozen=True, eq=False)
 class Curve:
     """A solve for each k, in increasing order of k."""

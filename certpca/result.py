@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from certpca.findings import Audited, Curve, Solved
+from certpca.findings import Audited, Curve, Solved, Surveyed
 from certpca.report import notebook_html
 
 
@@ -18,6 +18,11 @@ class Result(Solved):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class AuditResult(Result, Audited):
     """The best known solution and its bound, as in `Result`, beside the audited one. See docs/audit.md."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class AlternativesResult(Result, Surveyed):
+    """A `Result`, and which features the supports near the optimum have. See docs/alternatives.md."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,11 +16,13 @@ from certpca.instance import Source
 from certpca.io.formats import reading
 from certpca.io.limits import read_bytes
 from certpca.io.numpy_files import Archive
-from certpca.result import Result
+from certpca.result import AlternativesResult, Result
 
 LOADINGS_HEADER = ["feature", "index"]  # then PC1, PC2, ...
 _NPZ_KEYS = ("k", "r", "value", "upper_bound", "gap", "support", "features", "loadings", "explained_variance")
 _NPZ_AUDIT_KEYS = ("audited_value", "refitted_value", "audited_gap", "audited_support")
+_LISTS = ("always", "sometimes", "undecided", "tentative")
+_NPZ_MARGIN_KEYS = ("within", *_LISTS, "supports", "support_values")
 
 
 class Savable(Protocol):
@@ -75,9 +77,8 @@ def _write_npz(record: dict[str, Any], path: Path) -> None:
         arrays |= {f"{key}_{_size(step)}": step[key] for step in steps for key in _NPZ_KEYS[5:]}
         arrays |= {"nonzeros": [step["nonzeros"] for step in steps]} if _varied(steps) == "nonzeros" else {}
     else:
-        arrays = {
-            key: number(record[key]) for key in (*_NPZ_KEYS, *_NPZ_AUDIT_KEYS, "nonzeros") if key in record
-        }
+        keys = *_NPZ_KEYS, *_NPZ_AUDIT_KEYS, *_NPZ_MARGIN_KEYS, "nonzeros"
+        arrays = {key: number(record[key]) for key in keys if key in record}
     with path.open("wb") as file:
         np.savez_compressed(file, result=json.dumps(record, allow_nan=False).encode(), **arrays)
 
@@ -144,4 +145,15 @@ def result_of(record: Any) -> Result:
     shapes = result.support.shape, np.shape(result.features), np.shape(result.loadings)
     if result.support.dtype.kind != "i" or shapes != ((result.k,), (result.k,), (result.k, result.r)):
         raise InputError("The result's support, features and loadings do not match its k and r.")
-    return result
+    return _with_alternatives(result, record) if "within" in record else result
+
+
+def _with_alternatives(result: Result, record: dict[str, Any]) -> AlternativesResult:
+    keys = [item.name for item in fields(AlternativesResult) if item.name not in vars(result)]
+    if missing := [key for key in keys if key not in record]:
+        raise InputError(f"The result lacks {', '.join(missing)}.")
+    values = {key: record[key] for key in keys}
+    values |= {key: np.array(record[key], np.intp) for key in _LISTS}
+    values["supports"] = np.array(record["supports"], np.intp).reshape(-1, result.k)
+    values["support_values"] = np.array(record["support_values"], np.float64)
+    return AlternativesResult(**vars(result), **values)

@@ -35,5 +35,5 @@ class Incumbent:
         """The better of the two. Ties keep this one, so that rounding picks no support."""
         if solution.value <= self.solution.value + 1e-13 * abs(self.solution.value):
             return self
-        other = Incumbent.of(self.problem, self.gap, solution)
+        other = self.of(self.problem, self.gap, solution)
         return other if other.value > self.value else self

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from certpca.findings import Curve, Reportable
+from certpca.findings import Curve, Reportable, Solved, Surveyed
 from certpca.report.html import inline_image, render
 from certpca.report.summary import summarise
 
@@ -45,6 +45,18 @@ def _pictures(result: Reportable) -> tuple[Picture, Picture]:
                 "Which features are chosen", dots, plots.plot_selection, result, plots.selection_rows(result)
             ),
         )
+    if isinstance(result, Surveyed):
+        near = "Each column is a choice of features, and a mark is a feature that it has."
+        rows, loadings = plots.alternatives_rows(result), _pictures_of_solve(result)[0]
+        return _picture(
+            "The best choices side by side", near, plots.plot_alternatives, result, rows
+        ), loadings
+    return _pictures_of_solve(result)
+
+
+def _pictures_of_solve(result: Solved) -> tuple[Picture, Picture]:
+    from certpca.report import plots
+
     weights = "How much each feature weighs in each component. The weights can be negative."
     progress = "The best possible result lies between the best found and the upper bound at every moment."
     return (

@@ -7,11 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from certpca.arrays import Floats, Indices, largest
-from certpca.findings import Audited, Curve, Solved
+from certpca.findings import Audited, Curve, Solved, Surveyed
+from certpca.report import margin
 from certpca.report.text import printable
 
 MOST_FEATURES = 40  # rows that a plot can label legibly
 _LONGEST_LABEL = 36
+_MOST_SUPPORTS = 30
 _VALUE, _BOUND = "#0072b2", "#d55e00"  # apart under every common colour blindness
 
 
@@ -112,6 +114,40 @@ def plot_progress(result: Solved, ax: Axes | None = None) -> Axes:
     if (bounds > ceiling).any() and ceiling > floor:
         ax.set_ylim(floor - 0.05 * (ceiling - floor), ceiling)
     ax.set_xlabel("Seconds")
+    _legend(ax)
+    return ax
+
+
+def alternatives_rows(result: Surveyed) -> float:
+    """The height of `plot_alternatives`, in rows."""
+    return min(len(np.union1d(result.support, result.supports[:_MOST_SUPPORTS])), MOST_FEATURES) + 1
+
+
+def plot_alternatives(result: Surveyed, ax: Axes | None = None) -> Axes:
+    """The features of the 30 best supports within the margin, or with none those of the best found."""
+    ax = _axes(ax, alternatives_rows(result))
+    supports = result.supports[:_MOST_SUPPORTS] if len(result.supports) else result.support[None]
+    order, names = np.array(margin.in_order(result)), margin.names_of(result)
+    order = order[np.isin(order, supports)]
+    shown = order[max(result.k - MOST_FEATURES // 2, 0) :] if len(order) > MOST_FEATURES else order
+    shown = shown[:MOST_FEATURES]
+    has = np.array([np.isin(shown, support) for support in supports]).T
+    for side, colour, marker in (
+        ("always", _VALUE, "s"),
+        ("sometimes", _BOUND, "o"),
+        ("undecided", "0.5", "x"),
+    ):
+        rows, columns = np.nonzero(has & np.isin(shown, getattr(result, side))[:, None])
+        if len(rows):
+            ax.scatter(columns + 1, rows, 40, color=colour, marker=marker, label=side.capitalize())
+    ax.grid(axis="y", color="0.92")
+    ax.set_axisbelow(True)
+    ax.set_xlim(0.4, len(supports) + 0.6)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.set_xlabel("Choices of features, best first")
+    _label_rows(ax, [names[i] for i in shown], len(shown))
+    if len(shown) < len(order):
+        ax.set_ylabel(f"{len(shown)} of their {len(order):,} features")
     _legend(ax)
     return ax
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from certpca.core.instance import Instance
 from certpca.core.replay import Verdict
-from certpca.findings import Audited, Curve, Reportable, Solved
-from certpca.report import phrases, stating, text
+from certpca.findings import Audited, Curve, Reportable, Solved, Surveyed
+from certpca.report import margin, phrases, stating, text
 from certpca.report.phrases import Facts, Interval
 from certpca.report.table import TextTable
 
@@ -41,6 +41,8 @@ def summarise(result: Reportable) -> Summary:
         return _of_path(result)
     if isinstance(result, Audited):
         return _of_audit(result)
+    if isinstance(result, Surveyed):
+        return _of_alternatives(result)
     return _of_solve(result)
 
 
@@ -71,6 +73,10 @@ def summarise_verdict(verdict: Verdict, instance: Instance, exact: bool = False)
             ("Loss at most", phrases.loss(audited)),
         ]
         claim += f", and that the audited solution loses at most {phrases.loss(audited)}"
+    if verdict.within is not None:
+        listed = [names(each or ()) for each in (verdict.always, verdict.sometimes, verdict.undecided)]
+        facts += margin.lists(listed, instance.d)
+        claim += f", and that {margin.finding(rivals, verdict.within, listed, instance.d)}"
     if exact:
         facts.append(("Checked", "in ball arithmetic, by the second checker"))
     return Summary("Certificate", f"Valid: the certificate proves that {claim}.", True, facts, [], reading)
@@ -144,6 +150,20 @@ def _of_solve(result: Solved) -> Summary:
         facts,
         _solution(result, "The chosen features"),
         phrases.reading(result.input),
+    )
+
+
+def _of_alternatives(result: Surveyed) -> Summary:
+    solved, opening = _of_solve(result), "" if result.status == "optimal" else f"{_OPENINGS[result.status]}: "
+    verdict = opening + margin.verdict(result)
+    facts = [fact for fact in solved.facts if fact not in stating.way_on(result)]
+    return Summary(
+        "Alternatives to a sparse PCA solution",
+        verdict[0].upper() + verdict[1:],
+        not len(result.undecided),
+        [*margin.facts(result), *facts, *margin.way_on(result)],
+        [*margin.tables(result), *_solution(result, "The best choice found")],
+        solved.reading,
     )
 
 

@@ -77,7 +77,7 @@ class Case:
         self.closed = True
 
     def branch(self, feature: int) -> tuple[Node, ...]:
-        self.links.append(Branch(feature, self._twins(feature)).link(self.judge, self.node))
+        self.links.append(Branch(feature, self.twins(feature)).link(self.judge, self.node))
         return self.links[-1].children
 
     def try_support(self, support: Indices) -> None:
@@ -85,7 +85,7 @@ class Case:
         if not np.array_equal(support, self.best.solution.support):
             self.best = self.best.offered(improve(self.problem, support, self.budget))
 
-    def _twins(self, feature: int) -> Indices:
+    def twins(self, feature: int) -> Indices:
         """The free features that `feature` can replace at a loss that is small beside the gap."""
         node, instance, support = self.node, self.problem.instance, self.best.solution.support
         allowed = self.best.slack / (4 * self.problem.k)

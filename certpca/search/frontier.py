@@ -1,6 +1,7 @@
 """The open nodes that wait their turn."""
 
 import heapq
+from collections.abc import Callable
 from itertools import count
 
 from certpca.search.tighten import Pause
@@ -14,10 +15,15 @@ def _bytes(waiting: Waiting) -> int:
     return 16 * waiting.node.size + 2000 + 2 * held // 3
 
 
-class Frontier:
-    """Highest bound first. On a tie, and past `memory` bytes, the newest, which finishes subtrees."""
+def highest_first(waiting: Waiting) -> float:
+    return -waiting.node.bound
 
-    def __init__(self, memory: int) -> None:
+
+class Frontier:
+    """Lowest `rank` first. On a tie, and past `memory` bytes, the newest, which finishes subtrees."""
+
+    def __init__(self, memory: int, rank: Callable[[Waiting], float] = highest_first) -> None:
+        self._rank = rank
         self._heap: list[tuple[float, int, Waiting]] = []
         self._stack: list[Waiting] = []
         self._room, self._ages = memory, count(0, -1)
@@ -30,7 +36,7 @@ class Frontier:
         if self._room < 0:
             self._stack.append(waiting)
         else:
-            heapq.heappush(self._heap, (-waiting.node.bound, next(self._ages), waiting))
+            heapq.heappush(self._heap, (self._rank(waiting), next(self._ages), waiting))
 
     def pop(self) -> Waiting:
         waiting = self._stack.pop() if self._stack else heapq.heappop(self._heap)[2]

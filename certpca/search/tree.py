@@ -18,7 +18,7 @@ from certpca.instance import Problem
 from certpca.ledger import Ledger
 from certpca.primal import portfolio
 from certpca.search.flat import Cooled
-from certpca.search.frontier import Frontier
+from certpca.search.frontier import Frontier, highest_first
 from certpca.search.settings import Settings
 from certpca.search.splitting import Start
 from certpca.search.tighten import Pause
@@ -32,6 +32,8 @@ class Search:
     `neighbour`.
     """
 
+    _rank = staticmethod(highest_first)
+
     def __init__(
         self,
         ledger: Ledger,
@@ -42,8 +44,8 @@ class Search:
     ) -> None:
         self.ledger, self._settings = ledger, settings or Settings()
         self.whole: Start | None = None  # stage 2's state on all the features, after its first step
-        self._frontier, self._wants_whole = Frontier(int(share * self._settings.branching.memory)), share < 1
-        self._visited = 0
+        self._frontier = Frontier(int(share * self._settings.branching.memory), self._rank)
+        self._visited, self._wants_whole = 0, share < 1
         origins = ledger.take_origins()
         for node in ledger.open:
             start: Opening | Cooled | Pause | None = Opening() if ledger.node_count == 1 else None
@@ -67,9 +69,7 @@ class Search:
                 if not has_more or len(tasks) >= settings.ahead * max(2, budget.threads):
                     self._take(tasks.popleft()())
                     ledger.report(budget)
-                elif (waiting := frontier.pop()).node.bound <= ledger.best.cutoff:
-                    ledger.apply(Close().link(judge, waiting.node))
-                else:
+                elif not self._settles(waiting := frontier.pop()):
                     hand_over = self._wants_whole and self._visited < 2
                     job = partial(work, judge, waiting, ledger.best, self._settings, hand_over)
                     # A job that is alone runs here, since waking a thread can take as long as a small one.
@@ -85,6 +85,12 @@ class Search:
                             pool.submit(_heuristic, ledger.problem, budget, seed, settings.effort).result
                         )
         return self.bound
+
+    def _settles(self, waiting: Waiting) -> bool:
+        """Finish with the node if it needs no work, and say so."""
+        if is_low := waiting.node.bound <= self.ledger.best.cutoff:
+            self.ledger.apply(Close().link(self.ledger.judge, waiting.node))
+        return is_low
 
     def _take(self, advance: Advance) -> None:
         self.ledger.offer(advance.solution)

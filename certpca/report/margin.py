@@ -1,0 +1,127 @@
+"""The words and tables for the features that are in all, some or none of the supports within a margin."""
+
+from collections.abc import Sequence, Sized
+
+import numpy as np
+
+from certpca.arrays import Indices
+from certpca.findings import Surveyed
+from certpca.report import phrases, text
+from certpca.report.phrases import Facts
+from certpca.report.table import TextTable
+
+_ROWS, _SUPPORTS = 60, 10  # shown in the tables of features and of supports
+
+
+def percent(within: float) -> str:
+    return f"{100 * within:.10g}%"
+
+
+def finding(choices: str, within: float, listed: Sequence[Sized], d: int) -> str:
+    """What the three lists say of each of `choices`, which is in the singular."""
+    always, sometimes, undecided = map(len, listed)
+    near = f"within {percent(within)} of the best possible" if within else "that ties for the best possible"
+    never, are = d - always - sometimes - undecided, "is" if always == 1 else "are"
+    rest = f", with {undecided:,} undecided" if undecided else ""
+    return (
+        f"{text.count(always, 'feature')} {are} in every {choices} {near}, "
+        f"{sometimes:,} in some but not all, and {never:,} in none{rest}"
+    )
+
+
+def lists(listed: Sequence[Sequence[str]], d: int) -> Facts:
+    always, sometimes, undecided = listed
+    named = [("Always", always), ("Sometimes", sometimes), *([("Undecided", undecided)] if undecided else [])]
+    never = d - sum(len(names) for _, names in named)
+    facts = [(label, text.listed(names) or "none") for label, names in named]
+    return [*facts, ("Never", f"the other {text.count(never, 'feature')}" if never else "none")]
+
+
+def verdict(result: Surveyed) -> str:
+    listed = result.always, result.sometimes, result.undecided
+    choices = phrases.rivals(result.k, bool(result.include or result.exclude))
+    return f"it is proven that {finding(choices, result.within, listed, result.input.shape[1])}."
+
+
+def facts(result: Surveyed) -> Facts:
+    names = names_of(result)
+    order = np.array(in_order(result))
+    sometimes = [names[i] for i in order[np.isin(order, result.sometimes)]]
+    return lists([result.always_features, sometimes, result.undecided_features], result.input.shape[1])
+
+
+def way_on(result: Surveyed) -> Facts:
+    if not len(result.undecided):
+        return []
+    notes = []
+    if count := len(result.tentative):
+        words = "would be in some but not all, if the best solution found is the optimum"
+        notes.append(("Of the undecided", f"{count:,} {words}"))
+    if result.status == "finished":
+        return [*notes, ("Why undecided", "the rounding errors in this input are too large to settle them")]
+    return [
+        *notes,
+        ("To go on", "run it again with a longer --time-limit, a narrower --within or a smaller k"),
+    ]
+
+
+def names_of(result: Surveyed) -> dict[int, str]:
+    listed = np.concatenate([result.always, result.sometimes, result.undecided]).tolist()
+    names = result.always_features + result.sometimes_features + result.undecided_features
+    return dict(zip(listed, names, strict=True))
+
+
+def _changing(result: Surveyed) -> Indices:
+    """For each feature, the first support that differs from the best in it, or the number of supports."""
+    supports, count = result.supports, len(result.supports)
+    first = np.full(result.input.shape[1], count)
+    np.minimum.at(first, supports, np.arange(count)[:, None])
+    for feature in result.support:
+        first[feature] = np.append((supports == feature).any(axis=1), False).argmin()
+    return first
+
+
+def in_order(result: Surveyed) -> list[int]:
+    """The listed features: the best solution's from the surest, then the others from the nearest."""
+    listed = np.concatenate([result.always, result.sometimes, result.undecided])
+    first, is_chosen = _changing(result)[listed], np.isin(listed, result.support)
+    return listed[np.lexsort((np.where(is_chosen, -first, first), ~is_chosen))].tolist()
+
+
+def _loss(result: Surveyed, place: int) -> str:
+    """Against the best solution. A tie is 0."""
+    loss = result.value - result.support_values[place]
+    loss = 0.0 if loss <= result.tolerance else loss
+    return text.share(loss / result.value) if result.value > result.tolerance else text.number(loss)
+
+
+def tables(result: Surveyed) -> list[TextTable]:
+    names, order, first = names_of(result), in_order(result), _changing(result)
+    chosen, always, sometimes = (set(x.tolist()) for x in (result.support, result.always, result.sometimes))
+
+    def row(i: int) -> list[str]:
+        side = "always" if i in always else "sometimes" if i in sometimes else "undecided"
+        cost = _loss(result, first[i]) if i in sometimes else text.ABSENT
+        if i in always:
+            cost = "forced in" if i in result.include else f"over {percent(result.within)}"
+        return [str(i), names[i], side, "yes" if i in chosen else "no", cost]
+
+    most = max(_ROWS, result.k)
+    more = [["", f"and {len(order) - most:,} more, in the saved result", "", "", ""]] * (len(order) > most)
+    note = (
+        "The cost is the least loss that was found for leaving out a feature of the best choice, or for "
+        "bringing in another. An index counts from 0."
+    )
+    header = ["Index", "Feature", "Chosen", "In the best", "Cost of a change"]
+    features = TextTable(
+        "How sure each feature is", note, header, list(map(row, order[:most])), (1, 2, 3), more
+    )
+    rows = []
+    for place, support in enumerate(map(set, result.supports[1 : _SUPPORTS + 1].tolist()), 1):
+        swapped = (
+            text.listed([names[i] for i in sorted(x)], 5) for x in (chosen - support, support - chosen)
+        )
+        rows.append([text.number(result.support_values[place]), _loss(result, place), *swapped])
+    note = "How each differs from the best choice. Not every choice within the margin is listed."
+    others = TextTable("The next best choices found", note, ["Variance", "Loss", "Out", "In"], rows, (2, 3))
+    return [features, others] if rows else [features]
