@@ -1,5 +1,6 @@
 """Short names for the rows and columns of a comparison, which leave out what all of them share."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -37,10 +38,13 @@ def method_labels(runs: Sequence[Run]) -> dict[str, str]:
     varied = {
         (method.bound, name)
         for method in methods.values()
-        for name, value in method.options.items()
-        if value != first[method.bound].get(name)
+        for name in method.options | first[method.bound]
+        if method.options.get(name) != first[method.bound].get(name)
     }
-    return {key: _label(method, limits, varied) for key, method in methods.items()}
+    labels = {key: _label(method, limits, varied) for key, method in methods.items()}
+    alike = Counter((case, labels[method]) for case, method in pairs)  # as for the options 1 and "1"
+    unclear = {method for case, method in pairs if alike[case, labels[method]] > 1}
+    return {key: label + f" #{key[:4]}" * (key in unclear) for key, label in labels.items()}
 
 
 def _label(method: Method, limits: list[str], varied: set[tuple[str, str]]) -> str:

@@ -14,8 +14,8 @@ from certpca.study.results import Study
 
 # Lengths are in points, for Computer Modern at 8 pt on the page of a 10 pt article.
 PAGE_WIDTH = 345
-PADDING = 6  # between columns
-LEAST_WORDS_WIDTH = 96  # of a column of text that wraps, beside numbers
+PADDING = 6  # between columns, and so not after the last
+LEAST_WORDS_WIDTH = 84  # of a column of text that wraps, beside numbers
 MOST_LINES = 46  # in one float, which leaves room for its caption
 LONGEST_CELL = 600  # letters, so that one row fits a page
 FLOATS_AT_ONCE = 16  # LaTeX holds only so many unplaced floats
@@ -46,7 +46,7 @@ def _widths(table: TextTable) -> list[float]:
 def _across(table: TextTable) -> Iterator[TextTable]:
     """Even shares of the columns of numbers, each with all the columns of text, which come first."""
     widths, words = _widths(table), len(table.words)
-    room = PAGE_WIDTH - sum(min(width, LEAST_WORDS_WIDTH) for width in widths[:words])
+    room = PAGE_WIDTH + PADDING - sum(min(width, LEAST_WORDS_WIDTH) for width in widths[:words])
     numbers = range(words, len(widths))
     for step in range(len(numbers), 0, -1):
         step = math.ceil(len(numbers) / math.ceil(len(numbers) / step))
@@ -61,7 +61,8 @@ def _across(table: TextTable) -> Iterator[TextTable]:
 def _wrapped(table: TextTable) -> dict[int, float]:
     """The width of each column of text that must wrap. Narrow ones keep theirs, and the rest share alike."""
     widths = _widths(table)
-    room, waiting = PAGE_WIDTH - sum(widths[len(table.words) :]), sorted(table.words, key=widths.__getitem__)
+    room = PAGE_WIDTH + PADDING - sum(widths[len(table.words) :])
+    waiting = sorted(table.words, key=widths.__getitem__)
     while waiting and widths[waiting[0]] <= room / len(waiting):
         room -= widths[waiting.pop(0)]
     return {position: room / len(waiting) - PADDING for position in waiting}

@@ -9,7 +9,7 @@ from functools import lru_cache
 from certpca.report.text import printable
 
 FALLBACK = r"\providecommand{\certpcaletter}[1]{[U+#1]}  % a letter that LaTeX's own fonts lack"
-LONGEST_WORD = 10  # narrow letters, past which a word may be broken at a sign, or at twice this anywhere
+LONGEST_WORD = 8  # narrow letters, past which a word may be broken at a sign, or at twice this anywhere
 _NARROW = "abcdefghijklnopqrstuvxyz0123456789.,:-_/"
 
 

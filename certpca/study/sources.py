@@ -152,6 +152,8 @@ class _Outline(cloudpickle.Pickler):
         if type(item).__module__.startswith("numba.") and hasattr(item, "py_func"):
             return (item.py_func,)
         if not isinstance(item, FunctionType | type):
+            if callable(item) and hasattr(item, "__wrapped__"):  # such as a cached function
+                self.modules.add(item.__wrapped__.__module__ or "")
             return None
         self.modules.add(module := item.__module__ or "__main__")
         name = f"{module}:{item.__qualname__}"

@@ -123,12 +123,13 @@ def test_methods_that_differ_have_different_names(write):
         k = 3
         primals = ["portfolio", "tpm"]
         bounds = ["search", "socip"]
+        primal_options.tpm = [{s = 2}, {s = "2"}]
         options = {N = [5, 40], without = [[], ["unit-norm"]]}
         group = [{}, {time_limit = 5}, {memory_limit = 1}]
     """)
-    names = [row["method"] for row in made_up(path, *[None] * 30).rows]
-    assert len(set(names)) == 30
-    assert "socip pyomo scip N=5 without=unit-norm primal=tpm time_limit=5" in names
+    names = [row["method"] for row in made_up(path, *[None] * 45).rows]
+    assert len(set(names)) == 45
+    assert "socip pyomo scip N=5 without=unit-norm time_limit=5" in names
 
 
 def test_a_folder_of_format_version_1_opens_whole(tmp_path):
