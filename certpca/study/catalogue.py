@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -33,14 +33,18 @@ class Catalogue:
                 raise key_error("plugin_files", f"No file matches {pattern[:100]!r}.")
             self._data |= found
 
-    def load(self, role: Role, name: str, built_in: Iterable[str]) -> None:
-        """Load `name` if it is a plug-in."""
+    def load(self, role: Role, name: str, built_in: Collection[str]) -> bool:
+        """Load `name` if it is a plug-in, and say whether it is."""
         if name in built_in and name in self._objects:
             raise InputError(f"{name} is built in. Give your own another name.")
         given = self._objects.get(name, name)
         if (role, name) not in self._loaded and name not in built_in and plugins.is_plugin(given, role):
             plugin = replace(plugins.load(given, role, self._folder), name=name)
             self._loaded[role, name], self.packed[role, name] = plugin, packed(plugin, self._data)
+        return (role, name) in self._loaded
+
+    def names(self, role: Role) -> list[str]:
+        return [name for its, name in self._loaded if its == role]
 
     def get(self, role: Role, name: Any) -> Any:
         """What `solve` takes for this name: the plug-in, or else the name."""

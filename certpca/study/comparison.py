@@ -16,6 +16,11 @@ LONGEST_HEADING = 60  # letters of methods' names across a table, past which the
 SHIFT_SECONDS = 1.0  # keeps runs of a few milliseconds from ruling the geometric mean
 _MARKS: list[tuple[str, Callable[[Row], bool], str]] = [
     ("*", lambda row: row["status"] == "time_limit", "*: stopped by the time limit."),
+    (
+        "†",
+        lambda row: bool(row["at_ceiling"]),
+        "†: only the model's ceiling, on which the solver gained nothing.",
+    ),
     ("!", lambda row: row["contradicted"], "!: a contradicted bound."),
 ]
 

@@ -21,7 +21,7 @@ from certpca.solve import solve
 from certpca.study.needs import Needs
 from certpca.study.records import Record, Run
 
-LOG, RECORD = "log", "record"  # the files that a job leaves in its scratch folder
+LOG, SOLVER_LOG, RECORD = "log", "solver", "record"  # the files that a job leaves in its scratch folder
 HISTORY_POINTS = 32  # enough to draw a curve, and a record stays small
 _PR_SET_PDEATHSIG = 1
 
@@ -35,7 +35,7 @@ def work(run: Run, needs: Needs, scratch: Path, launcher: int) -> None:
     faulthandler.register(signal.SIGUSR1)  # the launcher asks where a run hangs
     _confine(run.method.memory_limit, launcher)
     try:
-        record = _solved(run, needs)
+        record = _solved(run, needs, scratch)
     except Exception as error:
         traceback.print_exc()
         path = str(needs.placed(needs.input.path))
@@ -58,10 +58,11 @@ def _confine(gigabytes: float | None, launcher: int) -> None:
             resource.setrlimit(resource.RLIMIT_DATA, (int(gigabytes * 1e9), ceiling))
 
 
-def _solved(run: Run, needs: Needs) -> Record:
+def _solved(run: Run, needs: Needs, scratch: Path) -> Record:
     case = run.case
     settings: dict[str, Any] = run.method.model_dump(exclude={"grace", "memory_limit", "plugins"})
     settings |= {own.plugin.role: own.unpacked(needs.placed) for own in needs.plugins}
+    settings["solver_log"] = scratch / SOLVER_LOG if run.method.solver_log else None
     # A plug-in may draw from the global generators, whose state every fork would otherwise share.
     random.seed(run.seed)
     np.random.seed(run.seed)  # noqa: NPY002

@@ -41,7 +41,8 @@ def serve(descriptor: int) -> None:
 
 
 def _supervise(run: Run, needs: Needs, scratch: Path, study: Connection) -> tuple[Record, bytes]:
-    (scratch / job.LOG).touch()
+    for name in job.LOG, job.SOLVER_LOG:
+        (scratch / name).touch()
     context = multiprocessing.get_context("fork") if sys.platform == "linux" else multiprocessing
     process = context.Process(target=job.work, args=(run, needs, scratch, os.getpid()))
     started = time.perf_counter()
@@ -64,7 +65,7 @@ def _supervise(run: Run, needs: Needs, scratch: Path, study: Connection) -> tupl
     else:
         record = Record(key=run.key, error=_crash(process.exitcode or 0))
     known = {"wall_seconds": round(seconds, 4), "machine": describe_machine(run.method.builder)}
-    return record.model_copy(update=known), _tail(scratch / job.LOG)
+    return record.model_copy(update=known), _tail(scratch / job.SOLVER_LOG) + _tail(scratch / job.LOG)
 
 
 def _crash(code: int) -> str:

@@ -20,7 +20,8 @@ from certpca.options import Reading, names_of
 from certpca.plugins import Role
 from certpca.study.catalogue import Catalogue, as_written
 from certpca.study.labels import counted
-from certpca.study.methods import check_names, count_methods, methods_of, optional_keys, unfit, used_keys
+from certpca.study.methods import count_methods, methods_of, optional_keys, unfit, used_keys
+from certpca.study.names import check_options, load_names
 from certpca.study.needs import Input, Needs
 from certpca.study.records import Manifest, Method, Posed, Run, Skip
 from certpca.study.sources import Packed
@@ -55,14 +56,20 @@ def plan_study(study: PathLike | Mapping[str, Any], plugins: Mapping[str, Any] |
     else:
         path, spec = Path(study), read_spec(Path(study))
     grids = spec.grids()
-    if any(size > MAX_RUNS for size in itertools.accumulate(_size(grid) for grid, _ in grids)):
-        raise InputError(f"The lists of {path} cross into more than {MAX_RUNS:,} runs. Split the study.")
     catalogue = Catalogue(path.parent, objects, spec.plugin_files)
     places = [(spec, ""), *((group, f"group[{index}].") for index, group in enumerate(spec.group))]
     for grid, prefix in places:
-        check_names(grid, prefix, catalogue)
+        load_names(grid, prefix, catalogue)
+    if any(size > MAX_RUNS for size in itertools.accumulate(_size(grid, catalogue) for grid, _ in grids)):
+        raise InputError(f"The lists of {path} cross into more than {MAX_RUNS:,} runs. Split the study.")
+    for grid, prefix in places:
+        check_options(grid, prefix, catalogue)
     planner = _Planner(path.parent, {item.path for grid, _ in grids for item in grid.instances}, catalogue)
-    used = {name for grid, keys in grids for name in used_keys(planner.add(grid, keys["instances"]), keys)}
+    used = {
+        name
+        for grid, keys in grids
+        for name in used_keys(planner.add(grid, keys["instances"]), keys, catalogue)
+    }
     idle = [
         prefix + key for grid, prefix in places for key in optional_keys(grid) if prefix + key not in used
     ]
@@ -72,13 +79,13 @@ def plan_study(study: PathLike | Mapping[str, Any], plugins: Mapping[str, Any] |
     return Plan(manifest, planner.inputs, catalogue.packed, idle)
 
 
-def _size(grid: Crossing) -> int:
+def _size(grid: Crossing, catalogue: Catalogue) -> int:
     return (
         len(grid.instances)
         * (len(grid.k) + len(grid.nonzeros))
         * len(grid.r)
         * len(grid.seeds)
-        * count_methods(grid)
+        * count_methods(grid, catalogue)
     )
 
 

@@ -116,7 +116,7 @@ class Record(_Stored):
     """A run that ended: with `solve`'s scalars in `result`, or with an `error`."""
 
     key: str
-    result: dict[str, int | float | str | None] = {}
+    result: dict[str, bool | int | float | str | None] = {}
     support: list[int] = []
     history: list[tuple[float, float]] = []  # seconds, gap
     bounds: list[tuple[float, float]] = []  # seconds, upper bound

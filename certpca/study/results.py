@@ -16,7 +16,7 @@ from certpca.study.labels import case_labels, counted, method_labels
 from certpca.study.records import Manifest, Record, Run
 
 _FIRST = (
-    "instance k r primal bound builder solver options status value upper_bound gap proof seconds "
+    "instance k r primal bound builder solver options status value upper_bound gap proof at_ceiling seconds "
     "build_seconds solve_seconds native_status nodes dense_pca_ratio best_value contradicted error log "
     "wall_seconds solver_version"
 )
@@ -53,7 +53,7 @@ def open_study(folder: PathLike) -> Study:
 
 def settings_of(run: Run) -> Row:
     """The columns that are known before a run starts."""
-    method = run.method.model_dump()
+    method = dict(run.method)
     method["target_gap"] = method.pop("gap")
     counts = {"nonzeros": counted(run.case.nonzeros)} if run.case.nonzeros else {}
     return {"instance": run.instance, "k": run.case.k, "r": run.case.r, "seed": run.seed, **counts, **method}

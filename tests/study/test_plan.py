@@ -139,7 +139,7 @@ def test_paths_take_variables_and_equal_stems_stay_apart(write, tmp_path, monkey
         ("gap = 0", None, "`gap`"),
         ("timelimit = 5", None, "`timelimit`: There is no such key. Did you mean `time_limit`?"),
         ("k = 2\nbounds = ['scip']", '"small.npz"', "`bounds`: 'scip' is not one of search, none"),
-        ("k = 2\nsolvers = ['simplex']", '"small.npz"', "`solvers`: 'simplex'"),
+        ("k = 2\nsolvers = ['simplex']", '"small.npz"', "`solvers`: There is no solver named 'simplex'"),
         ("k = 2\noptions.n = 3", '"small.npz"', "`options`: 'n'"),
         ("k = 2\noptions.N = [3, -1]", '"small.npz"', "`options.N[1]`"),
         ("k = 2\noptions.without = [['cut']]", '"small.npz"', "`options.without[0]`"),

@@ -72,6 +72,53 @@ def test_objects_run_and_each_seed_draws_its_own_numbers(write, mine, tmp_path):
     assert [row["support"] for row in rows] == [[4, 5, 6], [0, 1, 7], *drawn]
 
 
+MODELS = """
+from certpca.relaxations import Formulation, Solver, SolverOutcome
+
+class Trace(Formulation):
+    kind = "formula"
+    options = {"slack": 0, "total": sum}
+
+    def __init__(self, ledger, slack, total):
+        super().__init__(ledger)
+        self.bound = float(total(self.matrix().diagonal())) + slack
+
+    def ceiling(self, budget):
+        return self.bound
+
+class Idle(Solver):
+    takes = "integers", "cones"
+
+    def solve(self, program, run):
+        run.write(f"seed {run.seed}, depth {run.options['depth']}")
+        return SolverOutcome(float("inf"), "gave up", timed_out=True)
+"""
+
+
+def test_bounds_and_solvers_get_their_options_and_seeds_and_leave_logs_and_histories(write, tmp_path):
+    (tmp_path / "models.py").write_text(MODELS)
+    path = write("""
+        k = 3
+        seeds = 7
+        bounds = ["models:Trace", "socip"]
+        options = {slack = [1, 2], N = 2}
+        solvers = ["models:Idle", "scip"]
+        solver_options = {"models:Idle" = {depth = 4}, scip = {"limits/nodes" = 1}}
+        solver_log = true
+    """)
+    folder = tmp_path / "out"
+    one, two, idle, scip = run_study(path, folder, workers=1).rows
+    trace = np.trace(np.load(tmp_path / "small.npz")["A"])
+    assert [one["upper_bound"], two["upper_bound"]] == pytest.approx([trace + 1, trace + 2], rel=1e-5)
+    assert one["proof"] != "verified"
+    assert "seed 7, depth 4" in (folder / idle["log"]).read_text()
+    assert idle["at_ceiling"] is True
+    assert "†" in (folder / "tables.md").read_text()
+    assert scip["nodes"] == 1
+    assert "node limit" in (folder / scip["log"]).read_text()
+    assert (folder / "history.csv").read_text().endswith(f",{scip['upper_bound']!r}\n")
+
+
 SCRIPT = """
 import os, sys
 from certpca.study import plan_study
@@ -103,6 +150,9 @@ def test_an_object_has_the_same_key_in_every_process_until_it_changes(write, tmp
         ('primals = "mine:frist"', "`primals`: Cannot load mine:frist: mine has no frist"),
         ('primals = "mine:first"\nprimal_options."mine:first".skp = 1', "cannot be called"),
         ('primals = "mine:first"\nprimal_options."mine:first".skip = 1979-05-27', "Options are stored"),
+        ('bounds = "mine:first"', "`bounds`: The bound mine:first must be a subclass"),
+        ('solvers = "mine:first"', "`solvers`: The solver mine:first must be a subclass"),
+        ("solver_options.highs.objective_bound = 1", "could make the bound of highs false"),
         ('plugin_files = "*.npy"', "No file matches"),
     ],
 )

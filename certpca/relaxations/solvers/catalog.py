@@ -35,6 +35,10 @@ _DIRECT = {
 }
 
 
+class NotInstalled(InputError):
+    """The solver's name is known, so a study skips it."""
+
+
 class _Direct(Solver):
     """A module of this package, which is imported when it is first called."""
 
@@ -132,4 +136,4 @@ def _missing(name: str) -> InputError:
         target = '".[gurobi]"' if name == "gurobi" else SOLVER_PACKAGES[name]
         how = f" ({target} is not on the path)" if name in _PROGRAMS else f" (pip install {target})"
     here = ", ".join(filter(is_installed, SOLVER_PACKAGES))
-    return InputError(f"The solver {name} is not installed{how}. These are: {here}.")
+    return NotInstalled(f"The solver {name} is not installed{how}. These are: {here}.")
