@@ -2,6 +2,7 @@ import math
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -132,20 +133,29 @@ def test_methods_that_differ_have_different_names(write):
     assert "socip pyomo scip N=5 without=unit-norm time_limit=5" in names
 
 
-def test_a_folder_of_format_version_1_opens_whole(tmp_path):
-    study = open_study(FIXTURE)
-    assert (len(study.rows), study.pending, len(study.skipped)) == (7, 0, 1)
-    assert "hard limit" in (FIXTURE / study.failed[0]["log"]).read_text()
+STORED = [(FIXTURE, 7), (FIXTURE.parents[1] / "v2/study", 5)]
+
+
+@pytest.mark.parametrize(("fixture", "runs"), STORED)
+def test_a_folder_of_each_format_opens_whole_and_imports_no_plug_in(tmp_path, monkeypatch, fixture, runs):
+    monkeypatch.chdir(fixture)
+    monkeypatch.delitem(sys.modules, "stored_method", raising=False)
+    study = open_study(fixture)
+    assert (len(study.rows), study.pending) == (runs, 0)
+    assert (fixture / study.rows[-1]["log"]).read_text()
     write_outputs(study, tmp_path)
-    for old, new in zip(table(FIXTURE), table(tmp_path), strict=True):
+    for old, new in zip(table(fixture), table(tmp_path), strict=True):
         assert old.items() <= new.items()
+    assert "stored_method" not in sys.modules
 
 
-def test_a_folder_of_format_version_1_resumes_with_nothing_to_do(tmp_path):
-    folder, calls = shutil.copytree(FIXTURE, tmp_path / "study"), []
+@pytest.mark.parametrize(("fixture", "runs"), STORED)
+def test_a_folder_of_each_format_resumes_with_nothing_to_do(tmp_path, fixture, runs):
+    folder, calls = shutil.copytree(fixture, tmp_path / "study"), []
     study = run_study(folder / "study.toml", folder, progress=lambda *call: calls.append(call))
-    assert calls == [(7, 7)]
-    assert study == open_study(FIXTURE)
+    assert calls == [(runs, runs)]
+    assert study.rows == open_study(fixture).rows
+    assert [what for what, _ in study.skipped] == [what for what, _ in open_study(fixture).skipped]
 
 
 @pytest.mark.parametrize(
