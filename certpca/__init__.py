@@ -8,7 +8,7 @@ from certpca.core.gaps import population_guarantee
 from certpca.core.replay import Verdict, verify
 from certpca.errors import InputError, PluginError, SolverError, Unsaved
 from certpca.findings import Progress
-from certpca.io import Instance, load, load_result, save
+from certpca.io import Instance, load, load_result, save, save_scores
 from certpca.path import path
 from certpca.result import AlternativesResult, AuditResult, PathResult, Result
 from certpca.solve import solve
@@ -38,6 +38,7 @@ __all__ = [
     "path",
     "population_guarantee",
     "save",
+    "save_scores",
     "solve",
     "verify",
 ]

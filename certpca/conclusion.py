@@ -1,7 +1,7 @@
 """From a ledger whose work has ended to its result and its certificate."""
 
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
 
 from certpca.arrays import Floats
 from certpca.atomic import PathLike
@@ -16,9 +16,11 @@ from certpca.instance.spectrum import leading_eigenpairs
 from certpca.ledger import Ledger
 from certpca.primal import recovery
 from certpca.primal.solution import Solution
+from certpca.redundancy import likeness, reproduced_ratio, share_of_allowed
 from certpca.result import Result
 
 _SAVED = 1e-6  # relative error of a matrix that was saved in float32
+GRACE = 0.5  # seconds past the time limit for describing a solution, and again for rotating it
 
 
 def pca_value(problem: Problem, budget: Budget) -> float | None:
@@ -38,6 +40,16 @@ def _shares(problem: Problem, solution: Solution, pca: float | None) -> Floats |
     return None if trace <= 0 or negative or seen else variances / trace
 
 
+def _redundancy(problem: Problem, solution: Solution, pca: float | None, budget: Budget) -> dict[str, Any]:
+    """The reproduced share takes a product with A, so once time is up it needs those to have proved quick."""
+    in_time = not budget.expired or (pca is not None and budget.elapsed < budget.seconds + GRACE)
+    return {
+        "reproduced_ratio": reproduced_ratio(problem, solution) if in_time else None,
+        "pca_reproduced_ratio": share_of_allowed(problem, pca),
+        **likeness(problem, solution),
+    }
+
+
 def conclude(ledger: Ledger, budget: Budget, solution: Solution, found: Bound, pca: float | None) -> Result:
     """The result, named as a default solve's."""
     problem, instance, upper_bound = ledger.problem, ledger.problem.instance, found.upper_bound
@@ -49,6 +61,7 @@ def conclude(ledger: Ledger, budget: Budget, solution: Solution, found: Bound, p
     if budget.interrupted:
         status = "interrupted"
     last = Progress(budget.elapsed, value, upper_bound, gap, ledger.features_left, found.nodes or 0)
+    shares = _shares(problem, solution, pca)
     return Result(
         value=value,
         gap=gap,
@@ -60,7 +73,7 @@ def conclude(ledger: Ledger, budget: Budget, solution: Solution, found: Bound, p
         features=[instance.feature_names[i] for i in solution.support],
         loadings=solution.loadings,
         explained_variance=solution.explained_variance,
-        explained_variance_ratio=_shares(problem, solution, pca),
+        explained_variance_ratio=shares,
         dense_pca_ratio=min(1.0, value / pca) if pca is not None and min(value, pca) > 0 else None,
         seconds=last.seconds,
         input=instance.source,
@@ -70,6 +83,8 @@ def conclude(ledger: Ledger, budget: Budget, solution: Solution, found: Bound, p
         bound="search",
         recovery=None if instance.truth is None else recovery(instance.truth, solution),
         history=[*ledger.history, last],
+        instance=instance if instance.matrix.kind == "data" else None,
+        **({} if shares is None else _redundancy(problem, solution, pca, budget)),
         **{key: item for key, item in vars(found).items() if key != "timed_out"},
     )
 

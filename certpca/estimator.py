@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self, cast
 
@@ -24,6 +25,7 @@ from certpca.instance import Instance, Position
 from certpca.options import Limits, Reading
 from certpca.primal import Primal
 from certpca.report import phrases
+from certpca.rotation import Rotation
 from certpca.solve import solve
 
 DEFAULT_FEATURES = 10  # few enough to read, and to prove optimal within seconds on most data
@@ -46,6 +48,9 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     nonzeros : int, sequence of int or None, default=None
         In place of `n_features_to_select`: how many features each component has of its own. One count serves
         all `n_components`. Several counts set the number of components, if that is left at 1.
+    rotate : {"varimax"} or None, default=None
+        Turn components that share their features within their span, so that each is easier to read. Their
+        scores may then be correlated. The value, the bound and the certificate are unchanged.
     standardize : bool, default=False
         Scale each feature to variance 1. A constant feature contributes nothing.
     gap : float, default=1e-4
@@ -88,6 +93,7 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         n_features_to_select: int | None = None,
         *,
         nonzeros: Counts | None = None,
+        rotate: Rotation | None = None,
         standardize: bool = Reading.standardize,
         gap: float = Limits.gap,
         time_limit: float | None = Limits.time_limit,
@@ -102,6 +108,7 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         self.n_components = n_components
         self.n_features_to_select = n_features_to_select
         self.nonzeros = nonzeros
+        self.rotate = rotate
         self.standardize = standardize
         self.gap = gap
         self.time_limit = time_limit
@@ -124,6 +131,7 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         result = solve(
             instance,
             **self._sizes(len(include), len(exclude)),
+            rotate=self.rotate,
             gap=self.gap,
             time_limit=self.time_limit,
             threads=self.threads,
@@ -134,6 +142,7 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
             primal_options=self.primal_options,
             certificate=True if self.keep_certificate else None,
         )
+        result = replace(result, instance=None)  # a fitted estimator keeps no training data
         if result.status == "interrupted":
             raise KeyboardInterrupt
         if result.status == "time_limit":

@@ -5,14 +5,21 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields, is_dataclass
-from typing import Any, Literal, NamedTuple
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 
 from certpca.arrays import Floats, Indices
-from certpca.core.instance import Source
+from certpca.core.instance import Instance, Source
+from certpca.core.matrix.base import Covariance
+from certpca.errors import InputError
 
 RESULT_FORMAT = 1
+NEAR_COPY = 0.9  # the size of correlation from which two features are near-copies
+EMPTY = 1e-12  # a component with this share of the largest one's variance has only rounding error
+MOST_FEATURES = 40  # rows that a plot can label legibly
+UNSAVED = ("certificate", "instance", "feature_correlations")  # the fields that are not in the JSON
 
 Status = Literal["optimal", "time_limit", "interrupted", "finished"]
 Comparison = Literal["shared", "separate"]
@@ -83,7 +90,53 @@ class Solved:
     history: list[Progress] = field(repr=False)
     at_ceiling: bool = False  # whether a relaxation's bound is only the one that takes no solve
     nonzeros: tuple[int, ...] | None = None  # each component's count, or None where they share k features
-    certificate: Any = field(default=None, repr=False)  # the file's path, or its bytes; not in the JSON
+    rotation: str | None = None
+    rotation_converged: bool | None = None
+    score_correlations: Floats | None = field(default=None, repr=False)
+    reproduced_ratio: float | None = None  # the share of all the variance that the scores reproduce
+    pca_reproduced_ratio: float | None = None
+    near_copies: list[list[str]] | None = None  # groups of features, each with the one that they repeat first
+    nearest_correlation: float | None = None  # the median of each feature's largest with another, in size
+    certificate: Any = field(default=None, repr=False)  # the file's path, or its bytes
+    instance: Instance | None = field(default=None, repr=False)  # data, for the scores; not in a pickle
+    feature_correlations: Floats | None = field(default=None, repr=False)  # of the first in `by_weight`
+
+    @property
+    def by_weight(self) -> Indices:
+        """The rows of the loadings, by falling sum of squares, which no rotation changes."""
+        return heaviest((self.loadings**2).sum(axis=1))
+
+    def listed(self, most: int | None = None) -> Indices:
+        """The heaviest rows as they are shown: once rotated, by the component that each is most in."""
+        rows = self.by_weight[:most]
+        if self.rotation:
+            return rows[np.abs(self.loadings[rows]).round(9).argmax(axis=1).argsort(kind="stable")]
+        return rows
+
+    @property
+    def data(self) -> Instance:
+        """The instance, or an `InputError` that says why there are no samples."""
+        check_scores(self.input.kind)
+        if self.instance is None:
+            raise InputError(
+                "This result has no scores, since a saved, pickled or estimator's result keeps no samples. "
+                "Solve again, or use the estimator's transform."
+            )
+        return self.instance
+
+    @property
+    def label_name(self) -> str:
+        """The heading of the labels in a table of scores, which no other column of it has."""
+        name = self.data.reading.labels
+        return name if name and name not in ("sample", *component_names(self.r)) else "label"
+
+    @cached_property
+    def scores(self) -> Floats:
+        """n x r: the centred, and perhaps standardised, samples times the loadings. Made on first use."""
+        return cast(Covariance, self.data.matrix).scores(self.support, self.loadings)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: item for name, item in vars(self).items() if name not in ("instance", "scores")}
 
     @property
     def size(self) -> int:
@@ -92,7 +145,7 @@ class Solved:
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON object, in plain Python types."""
-        absent = ("certificate",) if self.nonzeros else ("certificate", "nonzeros")
+        absent = UNSAVED if self.nonzeros else (*UNSAVED, "nonzeros")
         keys = [item.name for item in fields(self) if item.name not in absent]
         return {"format_version": RESULT_FORMAT} | {key: plain(getattr(self, key)) for key in keys}
 
@@ -148,6 +201,30 @@ class Curve:
 
 
 Reportable = Solved | Curve
+
+
+def check_scores(kind: str) -> None:
+    if kind != "data":
+        raise InputError("A matrix has no samples, so there are no scores. Give the data instead.")
+
+
+def component_names(r: int) -> list[str]:
+    return [f"PC{j + 1}" for j in range(r)]
+
+
+def heaviest(weights: Floats) -> Indices:
+    """The positions by falling weight. Those that differ only by rounding stay in order."""
+    return np.argsort(-weights.round(9), kind="stable")
+
+
+def correlations(covariances: Floats, empty: float = 0.0) -> Floats:
+    """Made in place. What has at most `empty` of the largest variance is correlated with nothing else."""
+    variances = covariances.diagonal()
+    root = np.sqrt(np.where(variances > max(empty * variances.max(), 0), variances, np.inf))
+    covariances /= root
+    covariances /= root[:, None]
+    np.fill_diagonal(covariances, 1)
+    return covariances
 
 
 def plain(item: Any) -> Any:

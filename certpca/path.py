@@ -15,7 +15,7 @@ from certpca.approach import Approach
 from certpca.atomic import PathLike, check_writable
 from certpca.budget import Budget
 from certpca.certificate import Writer, spooling
-from certpca.conclusion import certified, conclude, pca_value
+from certpca.conclusion import GRACE, certified, conclude, pca_value
 from certpca.core.problem import Features
 from certpca.core.replay import claimed_problem
 from certpca.core.separate.problem import Separate, check_sizes, problem_of
@@ -29,6 +29,7 @@ from certpca.primal import Primal, chosen_method, run_method
 from certpca.primal.solution import Solution
 from certpca.process import catching_stops, one_blas_thread
 from certpca.result import PathResult
+from certpca.rotation import Rotation, check_rotation
 
 if TYPE_CHECKING:
     from certpca.search import Search
@@ -45,6 +46,7 @@ def path(
     r: int = 1,
     *,
     nonzeros: Iterable[int] | None = None,
+    rotate: Rotation | None = None,
     gap: float = Limits.gap,
     time_limit: float | None = Limits.time_limit,
     threads: int | None = Limits.threads,
@@ -64,6 +66,7 @@ def path(
     """
     problems = _problems(instance, ks, r, nonzeros, include, exclude)
     chosen = chosen_method(primal, problems[0], primal_options)
+    check_rotation(rotate, nonzeros is not None)
     limits, targets = Limits(gap, time_limit, threads, seed), _targets(certificate, problems)
     approaches = [Approach.of(problem, seed) for problem in problems]
     approaches[0].load()
@@ -98,14 +101,15 @@ def path(
             result = replace(result, primal=str(chosen or primal))
             proved = result.gap is not None and result.gap <= gap  # before any Ctrl-C
             results.append(replace(result, status="optimal" if proved else result.status, seconds=seconds))
+        grace = budget.with_grace(GRACE)
+        shown = [result.rotated(rotate, grace) for result in results]
         try:
-            for place, (problem, writer, target) in enumerate(zip(problems, writers, targets, strict=True)):
-                results[place] = (
-                    certified(results[place], problem, writer, target) if certificate else results[place]
-                )
+            for place, result in enumerate(results if certificate else ()):
+                result = certified(result, problems[place], writers[place], targets[place])
+                shown[place] = replace(shown[place], certificate=result.certificate)
         except InputError as error:
-            raise Unsaved(str(error), PathResult(results, budget.elapsed)) from error
-    return PathResult(results, budget.elapsed)
+            raise Unsaved(str(error), PathResult(shown, budget.elapsed)) from error
+    return PathResult(shown, budget.elapsed)
 
 
 def _problems(

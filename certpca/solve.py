@@ -16,7 +16,7 @@ from certpca.approach import Approach
 from certpca.atomic import PathLike
 from certpca.bounds import Request, bounding_method
 from certpca.certificate import Stated, Writer, spooling
-from certpca.conclusion import certified, conclude, pca_value
+from certpca.conclusion import GRACE, certified, conclude, pca_value
 from certpca.core.problem import Features, feature_indices
 from certpca.core.separate.problem import Counts, problem_of
 from certpca.errors import InputError, Unsaved
@@ -28,6 +28,7 @@ from certpca.primal.solution import Solution
 from certpca.process import catching_stops, one_blas_thread
 from certpca.result import Result
 from certpca.resume import Earlier
+from certpca.rotation import Rotation, check_rotation
 
 _WORTH_A_THREAD = 1000  # features from which ordinary PCA runs beside the solution method
 
@@ -38,6 +39,7 @@ def solve(
     r: int | None = None,
     *,
     nonzeros: Counts | None = None,
+    rotate: Rotation | None = None,
     gap: float = Limits.gap,
     time_limit: float | None = Limits.time_limit,
     threads: int | None = Limits.threads,
@@ -63,7 +65,7 @@ def solve(
 
     With `nonzeros` in place of k, each component has its own features: as many as its count, or as one
     count that r components repeat. Each of `include` then goes to at least one of them. r defaults to the
-    number of counts, or to 1.
+    number of counts, or to 1. `rotate="varimax"` turns shared components within their span, to be read.
 
     Stops when (upper_bound - value) / |value| <= `gap`, after `time_limit` seconds (None for no limit),
     or at Ctrl-C, and returns a valid result in each case.
@@ -82,6 +84,7 @@ def solve(
     limits = Limits(gap, time_limit, threads, seed)
     problem = problem_of(instance, k, r, nonzeros, include, exclude)
     chosen = methods.chosen_method(primal, problem, primal_options)
+    check_rotation(rotate, nonzeros is not None)
     if resume is not None and bound != "search":
         raise InputError(f"Only the bound 'search' can be resumed, not {bound!r}.")
     approach = Approach.of(problem, seed)
@@ -126,8 +129,9 @@ def solve(
             found = replace(found, upper_bound=ledger.upper_bound, nodes=ledger.node_count)
         result = conclude(ledger, budget, named or ledger.best.solution, found, pca())
         result = replace(result, primal=str(chosen or primal), bound=bound)
+        shown = result.rotated(rotate, budget.with_grace(GRACE))
         try:
             result = certified(result, problem, writer, target, audited) if certificate else result
         except InputError as error:
-            raise Unsaved(str(error), result) from error
-    return replace(result, seconds=budget.elapsed)
+            raise Unsaved(str(error), shown) from error
+    return replace(shown, certificate=result.certificate, seconds=budget.elapsed)

@@ -15,10 +15,12 @@ from certpca.cli.job import Job
 @click.option("--k", type=int, help="Compare with components that share this many features.")
 @counts.nonzeros
 @click.option("--r", type=int, help="How many components.  [default: the rank of the loadings, or 1]")
+@shared.rotate
 @shared.reading
 @shared.limits
 @shared.certificate("OUT", "Write the proof of the bound and of the loss, for `certpca verify`.")
 @shared.outputs
+@shared.scores
 def audit(
     solution: str, k: int | None, r: int | None, nonzeros: tuple[int, ...] | None, **flags: Any
 ) -> None:
@@ -34,11 +36,10 @@ def audit(
     """
     from certpca.audit import audit
 
+    asked = {"nonzeros": nonzeros, "rotate": flags.pop("rotate")}
     job = Job.of(**flags)
     with job.solving() as line:
         instance = job.load(solution=solution)
         line.begin()
-        result = audit(
-            instance, solution, k, r, nonzeros=nonzeros, **job.keywords(instance), progress=line.update
-        )
+        result = audit(instance, solution, k, r, **asked, **job.keywords(instance), progress=line.update)
     job.deliver(result)

@@ -6,7 +6,7 @@ import io
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -91,6 +91,7 @@ class Job:
     output: str | None
     report: str | None
     as_json: bool
+    scores: str | None = None
 
     @staticmethod
     def of(**flags: Any) -> Job:
@@ -107,16 +108,17 @@ class Job:
         log: str | None = None,
     ) -> Instance:
         """The instance, once it is known that the outputs can be written and destroy no input."""
+        from certpca.findings import check_scores
         from certpca.io import check_output, load
+        from certpca.io.scores import check_scores_output
 
         inputs = {"the input file": self.file, "the audited solution": solution}
         if resume and not (self.certificate and _identity(self.certificate) == _identity(resume)):
             inputs["the certificate to resume"] = resume
         _check_names(
             given(**inputs),
-            given(
-                certificate=self.certificate, output=self.output, report=self.report, export=export, log=log
-            ),
+            given(certificate=self.certificate, output=self.output, report=self.report, scores=self.scores)
+            | given(export=export, log=log),
         )
         if self.output is not None:
             check_output(self.output)
@@ -124,9 +126,16 @@ class Job:
             if Path(self.report).suffix.lower() not in (".html", ".htm"):
                 raise InputError(f"Cannot write {self.report}: a report is saved as .html.")
             check_writable(self.report)
-        if resume is not None:
-            return load_as_certified(self.file, resume, self.reading)
-        return load(self.file, **self.reading)
+        if self.scores is not None:
+            check_scores_output(self.scores)
+        instance = (
+            load(self.file, **self.reading)
+            if resume is None
+            else load_as_certified(self.file, resume, self.reading)
+        )
+        if self.scores is not None:
+            check_scores(instance.matrix.kind)
+        return instance
 
     def keywords(self, instance: Instance) -> dict[str, Any]:
         """The keywords that `solve`, `audit` and `path` share."""
@@ -169,14 +178,16 @@ class Job:
             show(summarise(result))
 
     def _save(self, result: Reportable) -> bool:
-        from certpca.io import save
+        from certpca.io import save, save_scores
         from certpca.report import write_report
 
         saved = True
-        for write, path in (
+        writers: tuple[tuple[Callable[[Any, str], None], str | None], ...] = (
             (save, self.output),
+            (save_scores, self.scores),
             (partial(write_report, name=Path(self.file).name), self.report),
-        ):
+        )
+        for write, path in writers:
             try:
                 if path is not None:
                     write(result, path)

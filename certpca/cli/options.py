@@ -9,6 +9,7 @@ from typing import Any, TypeVar, Union, get_args, get_origin
 import click
 
 from certpca.options import Limits, Reading, Several
+from certpca.rotation import ROTATIONS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 Decorator = Callable[[Command], Command]
@@ -64,6 +65,12 @@ def certificate(metavar: str, description: str) -> Decorator:
 
 
 components = click.option("--r", type=int, default=1, help="How many components share the features.")
+
+rotate = click.option(
+    "--rotate", type=click.Choice(ROTATIONS), help="Turn shared components to be read. It costs no variance."
+)
+
+scores = click.option("--scores", metavar="OUT.csv", help="Save each sample's name, label and scores.")
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of text.")
 

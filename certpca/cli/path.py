@@ -43,6 +43,7 @@ def _ranges(ctx: click.Context, parameter: click.Parameter, text: str | None) ->
     help="In place of --k: the counts for each component's own.",
 )
 @click.option("--r", type=int, default=1, help="How many components.")
+@shared.rotate
 @shared.reading
 @shared.limits
 @shared.certificate("FOLDER", "Write a proof for each k into this folder.")
@@ -61,7 +62,7 @@ def path(ranges: list[range] | None, nonzeros: list[range] | None, r: int, **fla
 
     check_sizes(ranges, nonzeros)
     name, ranges = ("k", ranges) if ranges else ("nonzeros", nonzeros or [])
-    method = {key: flags.pop(key) for key in ("primal", "primal_options")}
+    method = {key: flags.pop(key) for key in ("primal", "primal_options", "rotate")}
     job = Job.of(**flags)
     with job.solving(primal.is_outside(method)) as line:
         instance = job.load()

@@ -9,6 +9,7 @@ from certpca.cli import options as shared
 from certpca.cli.job import Job
 from certpca.relaxations import BOUNDS
 from certpca.relaxations.solvers.catalog import SOLVER_PACKAGES
+from certpca.rotation import check_rotation
 
 
 @click.command(short_help="Choose k features, and prove how far from the best they can be.")
@@ -16,11 +17,13 @@ from certpca.relaxations.solvers.catalog import SOLVER_PACKAGES
 @click.option("--k", type=int, help="How many features to choose, for all components to share.")
 @counts.nonzeros
 @counts.components
+@shared.rotate
 @shared.reading
 @shared.limits
 @shared.certificate("OUT", "Write the proof, for `certpca verify`.")
 @click.option("--resume", metavar="OLD", help="Go on from this certificate, which --certificate may replace.")
 @shared.outputs
+@shared.scores
 @primal.options
 @click.option(
     "--bound", default="search", metavar="NAME", help=f"search, none, {', '.join(BOUNDS)}, or module:Class."
@@ -44,6 +47,7 @@ def solve(k: int | None, r: int | None, **flags: Any) -> None:
     Example:
       certpca solve genes.csv --k 10 --r 2 --certificate genes.cert --report genes.html
       certpca solve genes.csv --k 10 --r 2 --certificate genes.cert --resume genes.cert
+      certpca solve genes.csv --k 20 --r 2 --rotate varimax --labels tissue --scores scores.csv
       certpca solve genes.csv --nonzeros 10,10,5
     """
     from certpca.core.separate.problem import check_sizes
@@ -61,9 +65,10 @@ def solve(k: int | None, r: int | None, **flags: Any) -> None:
         "export",
         "resume",
     )
-    names += ("nonzeros",)
+    names += ("nonzeros", "rotate")
     method = {name: flags.pop(name) for name in names}
     check_sizes(k, method["nonzeros"])
+    check_rotation(method["rotate"], method["nonzeros"] is not None)
     job = Job.of(**flags)
     with job.solving(primal.is_outside(method) or _is_outside(method)) as line:
         instance = job.load(export=method["export"], resume=method["resume"], log=method["solver_log"])

@@ -83,7 +83,7 @@ def completed(data: Data, how: Missing) -> Data:
         note = f"Dropped {len(lost):,} of {n:,} samples, for missing cells: {which}."
         X, samples, labels = (
             part(X, kept, np.arange(d)),
-            picked(data.samples, kept),
+            picked(data.samples, kept) or list(map(str, kept)),  # so that scores keep their rows' numbers
             picked(data.labels, kept),
         )
         return Data(X, data.features, samples, labels, (note,), dropped_samples=len(lost))

@@ -3,7 +3,7 @@
 import csv
 import json
 import zipfile
-from dataclasses import fields
+from dataclasses import MISSING, fields
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from certpca.atomic import PathLike, check_writable, replacing
 from certpca.errors import InputError
-from certpca.findings import RESULT_FORMAT, Progress
+from certpca.findings import RESULT_FORMAT, UNSAVED, Progress, component_names
 from certpca.instance import Source
 from certpca.io.formats import reading
 from certpca.io.limits import read_bytes
@@ -85,7 +85,7 @@ def _write_npz(record: dict[str, Any], path: Path) -> None:
 
 def _write_csv(record: dict[str, Any], path: Path) -> None:
     steps, lead = (record["results"], [_varied(record["results"])]) if "results" in record else ([record], [])
-    components = [f"PC{j + 1}" for j in range(max((step["r"] for step in steps), default=0))]
+    components = component_names(max((step["r"] for step in steps), default=0))
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow([*lead, *LOADINGS_HEADER, *components])
@@ -125,13 +125,12 @@ def result_of(record: Any) -> Result:
         raise InputError(
             f"It has format {record['format_version']!r}, and this release reads {RESULT_FORMAT}."
         )
-    keys = [item.name for item in fields(Result) if item.name not in ("certificate", "nonzeros")]
-    record = {"at_ceiling": False} | record  # older files lack it
-    if missing := [key for key in keys if key not in record]:
+    saved = [item for item in fields(Result) if item.name not in UNSAVED]
+    if missing := [item.name for item in saved if item.name not in record and item.default is MISSING]:
         raise InputError(f"The result lacks {', '.join(missing)}.")
-    values = {key: record[key] for key in keys}
-    for key in "loadings", "explained_variance", "explained_variance_ratio":
-        values[key] = None if record[key] is None else np.array(record[key], dtype=np.float64)
+    values = {item.name: record.get(item.name, item.default) for item in saved}
+    for key in "loadings", "explained_variance", "explained_variance_ratio", "score_correlations":
+        values[key] = None if values[key] is None else np.array(values[key], dtype=np.float64)
     source = record["input"] | {key: tuple(record["input"][key]) for key in ("shape", "notes")}
     values |= {
         "support": np.array(record["support"]),

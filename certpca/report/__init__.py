@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def notebook_html(result: Reportable) -> str:
-    """The verdict and tables of a solve, an audit or a path, as an HTML fragment."""
+    """The verdict, tables and scores of a solve, an audit or a path, as an HTML fragment."""
     from certpca.report.pages import fragment
 
     return fragment(result)

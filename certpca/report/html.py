@@ -16,6 +16,8 @@ from certpca.version import __version__
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_DOTS_PER_INCH = 130  # of a cloud of points, which is held as pixels
+
 
 @cache
 def _templates() -> jinja2.Environment:
@@ -48,5 +50,5 @@ def inline_image(figure: "Figure") -> str:
     settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "certpca"}
     with GLOBAL_SETTINGS, matplotlib.rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws the text, in its own fonts
-        figure.savefig(image, format="svg", metadata={"Date": None})
+        figure.savefig(image, format="svg", dpi=_DOTS_PER_INCH, metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()

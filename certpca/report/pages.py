@@ -1,12 +1,16 @@
 """The page on a solve, an audit or a path, and the fragment of it that a notebook shows."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from certpca.findings import Curve, Reportable, Solved, Surveyed
+from certpca.report import text
 from certpca.report.html import inline_image, render
 from certpca.report.summary import summarise
+
+_PANELS = 4  # of scores
 
 
 @dataclass(frozen=True)
@@ -28,8 +32,48 @@ def _picture(
     return Picture(title, caption, inline_image(figure))
 
 
-def _pictures(result: Reportable) -> tuple[Picture, Picture]:
-    """The picture to show before the tables, and the one for after them."""
+def _scores(result: Solved) -> Picture:
+    """The first components, two to a panel."""
+    from matplotlib.figure import Figure
+
+    from certpca.report.cloud import Cloud
+
+    last = min(result.r, 2 * _PANELS)
+    pairs = [(min(j, last - 1), min(j + 1, last)) for j in range(1, last + 1, 2)] if last > 1 else [(1,)]
+    rows, columns = math.ceil(len(pairs) / 2), min(len(pairs), 2)
+    figure = Figure((8.0, 4.8 if len(pairs) == 1 else 0.6 + 3.0 * rows), layout="constrained")
+    cloud = Cloud(result, len(pairs))
+    for place, pair in enumerate(pairs, 1):
+        cloud.draw(figure.add_subplot(rows, columns, place), pair)
+    cloud.explain(figure)
+    caption = "Each dot is a sample. Its score on a component is the weighted sum of its features."
+    if (drawn := len(cloud.rows)) < (n := len(result.scores)):
+        caption += f" {drawn:,} of the {n:,} samples are drawn: "
+        caption += "a random choice, the most extreme, and some of each colour."
+    if last < result.r:
+        caption += f" These are the first {last} of {text.count(result.r, 'component')}."
+    return Picture("The samples' scores", caption, inline_image(figure))
+
+
+def _of_samples(result: Reportable) -> list[Picture]:
+    """The scores and the correlations, as far as the result has them."""
+    if not isinstance(result, Solved) or isinstance(result, Surveyed):
+        return []
+    from certpca.report import plots
+
+    pictures = [] if result.instance is None else [_scores(result)]
+    if result.feature_correlations is not None and result.k > 1:
+        caption = (
+            "A dark block is a group of features that say much the same. The method rewards such groups, "
+            "so the chosen features may cover less than their number suggests."
+        )
+        title, rows = "Correlations of the chosen features", plots.correlations_rows(result)
+        pictures.append(_picture(title, caption, plots.plot_correlations, result, rows))
+    return pictures
+
+
+def _pictures(result: Reportable) -> tuple[Picture, ...]:
+    """The pictures to show before the tables, and last the one for after them."""
     from certpca.report import plots
 
     if isinstance(result, Curve):
@@ -45,24 +89,20 @@ def _pictures(result: Reportable) -> tuple[Picture, Picture]:
                 "Which features are chosen", dots, plots.plot_selection, result, plots.selection_rows(result)
             ),
         )
+    weights = "How much each feature weighs in each component. The weights can be negative."
+    loadings = _picture(
+        "The best components found", weights, plots.plot_loadings, result, plots.loadings_rows(result)
+    )
     if isinstance(result, Surveyed):
         near = "Each column is a choice of features, and a mark is a feature that it has."
-        rows, loadings = plots.alternatives_rows(result), _pictures_of_solve(result)[0]
+        rows = plots.alternatives_rows(result)
         return _picture(
             "The best choices side by side", near, plots.plot_alternatives, result, rows
         ), loadings
-    return _pictures_of_solve(result)
-
-
-def _pictures_of_solve(result: Solved) -> tuple[Picture, Picture]:
-    from certpca.report import plots
-
-    weights = "How much each feature weighs in each component. The weights can be negative."
     progress = "The best possible result lies between the best found and the upper bound at every moment."
     return (
-        _picture(
-            "The best components found", weights, plots.plot_loadings, result, plots.loadings_rows(result)
-        ),
+        loadings,
+        *_of_samples(result),
         _picture("Value and bound over time", progress, plots.plot_progress, result),
     )
 
@@ -74,4 +114,4 @@ def page(result: Reportable, name: str | None = None) -> str:
 
 
 def fragment(result: Reportable) -> str:
-    return render("notebook.html", summary=summarise(result))
+    return render("notebook.html", summary=summarise(result), pictures=_of_samples(result))

@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 from certpca.core.gaps import most_lost
 from certpca.core.instance import Source
-from certpca.findings import Audited, Progress, Solved
+from certpca.findings import NEAR_COPY, Audited, Progress, Solved
 from certpca.options import Reading
 from certpca.report import text
 
 Facts = list[tuple[str, str]]  # (label, text)
 
 EASIER = "a longer --time-limit, a wider --gap or a smaller k"
+_SHOWN_GROUPS = 3  # of near-copies, and twice as many names of each
 _PROOFS = {
     "verified": "verified, rounding errors included",
     "solver": "rests on the solver's tolerance",
@@ -155,6 +156,43 @@ def value(result: Solved) -> str:
     shares = (total_share(result), "the total"), (result.dense_pca_ratio, "ordinary PCA's")
     known = ", ".join(f"{text.share(part)} of {whole}" for part, whole in shares if part is not None)
     return text.number(result.value) + (f" ({known})" if known else "")
+
+
+def redundancy(result: Solved) -> Facts:
+    """What the scores say of all the features, and whether the chosen ones repeat each other."""
+    facts = []
+    if result.reproduced_ratio is not None:
+        whole = "the variance that is not kept out" if result.exclude else "all the variance"
+        words = f"{text.share(result.reproduced_ratio)} of {whole}"
+        if result.pca_reproduced_ratio is not None:
+            words += f" (ordinary PCA's: {text.share(result.pca_reproduced_ratio)})"
+        facts.append(("Scores reproduce", words))
+    if groups := result.near_copies:
+        shown = "; ".join(
+            f"{first} ~ {text.listed(rest, 2 * _SHOWN_GROUPS)}" for first, *rest in groups[:_SHOWN_GROUPS]
+        )
+        more = f"; {text.count(len(groups) - _SHOWN_GROUPS, 'more group')}" * (len(groups) > _SHOWN_GROUPS)
+        count = copies(result)
+        repeat = f"{count:,} of the {result.k:,} features nearly repeat{'s' * (count == 1)} another"
+        facts.append(("Near-copies", f"{repeat} (correlation of {NEAR_COPY} or more in size): {shown}{more}"))
+    elif result.nearest_correlation is not None:
+        typical = f"a feature's closest correlation is typically {result.nearest_correlation:.2f}"
+        facts.append(("Near-copies", f"none ({typical})"))
+    return facts
+
+
+def copies(result: Solved) -> int:
+    """How many chosen features could go, and leave a near-copy of each."""
+    return sum(len(group) - 1 for group in result.near_copies or ())
+
+
+def rotation(*results: Solved) -> Facts:
+    if not results[0].rotation:
+        return []
+    words = f"{results[0].rotation}, which changes neither the total variance nor the bound"
+    if not all(result.rotation_converged for result in results):
+        words += ". It was stopped before it converged"
+    return [("Rotation", words)]
 
 
 def bound(result: Solved) -> str:

@@ -1,17 +1,19 @@
 """Matplotlib plots of results. Each draws on `ax`, or on a new pyplot figure, and returns the axes."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from certpca.arrays import Floats, Indices, largest
-from certpca.findings import Audited, Curve, Solved, Surveyed
+from certpca.arrays import Floats, Indices
+from certpca.errors import InputError
+from certpca.findings import MOST_FEATURES, Audited, Curve, Solved, Surveyed, heaviest
 from certpca.report import margin
-from certpca.report.text import printable
+from certpca.report.cloud import Cloud
+from certpca.report.text import shortened
 
-MOST_FEATURES = 40  # rows that a plot can label legibly
 _LONGEST_LABEL = 36
 _MOST_SUPPORTS = 30
 _VALUE, _BOUND = "#0072b2", "#d55e00"  # apart under every common colour blindness
@@ -25,6 +27,11 @@ def size_for(rows: float = 0) -> tuple[float, float]:
 def loadings_rows(result: Solved) -> float:
     """The height of `plot_loadings`, in rows."""
     return min(result.k, MOST_FEATURES) * (1.0 if result.r > 3 else max(1.0, 0.6 * result.r))
+
+
+def correlations_rows(result: Solved) -> float:
+    """The height of `plot_correlations`, in rows."""
+    return max(8, min(result.k, MOST_FEATURES) * 0.8, min(result.k, 18))
 
 
 def selection_rows(path: Curve) -> float:
@@ -42,14 +49,13 @@ def _axes(ax: Axes | None, rows: float = 0) -> Axes:
 
 
 def _heaviest(weights: Floats) -> Indices:
-    rows = largest(weights, min(len(weights), MOST_FEATURES))
-    return rows[np.lexsort((rows, -weights[rows].round(9)))]
+    return heaviest(weights)[:MOST_FEATURES]
 
 
 def _label_rows(ax: Axes, names: list[str], total: int) -> None:
-    labels = [printable(name) for name in names]
-    labels = [name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…" for name in labels]
-    ax.set_yticks(range(len(names)), labels, parse_math=False, usetex=False)
+    ax.set_yticks(
+        range(len(names)), [shortened(name, _LONGEST_LABEL) for name in names], parse_math=False, usetex=False
+    )
     ax.set_ylim(len(names) - 0.5, -0.5)
     if total > len(names):
         ax.set_ylabel(f"The {len(names)} heaviest of {total:,} features")
@@ -62,7 +68,7 @@ def _legend(ax: Axes) -> None:
 def plot_loadings(result: Solved, ax: Axes | None = None) -> Axes:
     """The loadings of the 40 heaviest features: bars, or a heat map for more than 3 components."""
     ax = _axes(ax, loadings_rows(result))
-    rows = _heaviest((result.loadings**2).sum(axis=1))
+    rows = result.listed(MOST_FEATURES)
     V, r = result.loadings[rows], result.r
     if r > 3:
         limit = np.abs(V).max()
@@ -81,6 +87,32 @@ def plot_loadings(result: Solved, ax: Axes | None = None) -> Axes:
         ax.set_xlabel("Loading")
         _legend(ax)
     _label_rows(ax, [result.features[row] for row in rows], result.k)
+    return ax
+
+
+def plot_correlations(result: Solved, ax: Axes | None = None) -> Axes:
+    """A heat map of the correlations of the 40 heaviest features, with similar ones side by side."""
+    from scipy.cluster.hierarchy import leaves_list, linkage
+
+    if (C := result.feature_correlations) is None:
+        raise InputError("A result from a file, or of an indefinite matrix, has no correlations to draw.")
+    ax, order = _axes(ax, correlations_rows(result)), np.arange(len(C))
+    if len(C) > 2:
+        distances = 1 - np.abs(C[np.triu_indices(len(C), 1)])
+        order = leaves_list(linkage(distances, "average", optimal_ordering=True))
+    image = ax.imshow(C[np.ix_(order, order)], "RdBu", aspect="auto", vmin=-1, vmax=1, interpolation="none")
+    ax.figure.colorbar(image, ax=ax, label="Correlation")
+    _label_rows(ax, [result.features[row] for row in result.by_weight[order]], result.k)
+    ax.set_xticks([])
+    ax.set_xlabel("The same features, in the same order")
+    return ax
+
+
+def plot_scores(result: Solved, ax: Axes | None = None, components: Sequence[int] = (1, 2)) -> Axes:
+    """The samples on two components, counted from 1, and coloured by any labels. At r = 1, on that one."""
+    cloud, ax = Cloud(result), _axes(ax)
+    cloud.draw(ax, components[: result.r])
+    cloud.explain(ax)
     return ax
 
 

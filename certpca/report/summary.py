@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from certpca.arrays import Floats
 from certpca.core.instance import Instance
 from certpca.core.replay import Verdict
 from certpca.findings import Audited, Curve, Reportable, Solved, Surveyed
@@ -83,7 +84,9 @@ def summarise_verdict(verdict: Verdict, instance: Instance, exact: bool = False)
 
 
 def _loadings(result: Solved, title: str) -> TextTable:
-    order = sorted(range(result.k), key=lambda row: -round(float((result.loadings[row] ** 2).sum()), 9))
+    order, first = result.listed(), "The features that weigh most come first."
+    if result.rotation:
+        first = "Each feature stands with the component that it weighs most in."
     rows = [
         [str(result.support[row]), result.features[row], *(f"{x:z.4f}" for x in result.loadings[row])]
         for row in order
@@ -93,14 +96,30 @@ def _loadings(result: Solved, title: str) -> TextTable:
         footer.append(["", "Share of total", *map(text.share, result.explained_variance_ratio)])
     note = (
         "A component is a weighted sum of the features, and these are its weights, or loadings. "
-        "The features that weigh most come first. An index counts from 0."
+        f"{first} An index counts from 0."
     )
     header = ["Index", "Feature", *(f"Component {j + 1}" for j in range(result.r))]
     return TextTable(title, note, header, rows, (1,), footer)
 
 
 def _solution(result: Solved, title: str) -> list[TextTable]:
-    return _components(result, title) if result.nonzeros else [_loadings(result, title)]
+    tables = _components(result, title) if result.nonzeros else [_loadings(result, title)]
+    C = result.score_correlations
+    if C is None or result.r == 1 or not (result.rotation or result.nonzeros):
+        return tables
+    note = "The loadings are orthogonal, but the samples' scores on them may be correlated."
+    title = "Correlations of the scores" + f", on the first {_SHOWN_PRODUCTS} components" * (
+        result.r > _SHOWN_PRODUCTS
+    )
+    return [*tables, _pairwise(title, note, C[:_SHOWN_PRODUCTS, :_SHOWN_PRODUCTS], "z.3f")]
+
+
+def _pairwise(title: str, note: str, pairs: Floats, style: str) -> TextTable:
+    numbers = [str(j + 1) for j in range(len(pairs))]
+    rows = [
+        [number, *(f"{x:{style}}" for x in row.round(12))] for number, row in zip(numbers, pairs, strict=True)
+    ]
+    return TextTable(title, note, ["Component", *numbers], rows)
 
 
 def _components(result: Solved, title: str) -> list[TextTable]:
@@ -125,12 +144,8 @@ def _inner_products(audit: Audited) -> list[TextTable]:
         or (audit.orthogonal and not audit.nonzeros)
     ):
         return []
-    numbers = [str(j + 1) for j in range(len(products))]
-    rows = [
-        [number, *(f"{x:z.3g}" for x in row.round(12))] for number, row in zip(numbers, products, strict=True)
-    ]
     note = "At unit length. Orthogonal components have 0 off the diagonal."
-    return [TextTable("Inner products of the audited components", note, ["Component", *numbers], rows)]
+    return [_pairwise("Inner products of the audited components", note, products, "z.3g")]
 
 
 def _of_solve(result: Solved) -> Summary:
@@ -140,6 +155,8 @@ def _of_solve(result: Solved) -> Summary:
         ("Variance explained", phrases.value(result)),
         ("Upper bound", phrases.bound(result)),
         *([] if result.upper_bound is None else [("Gap", phrases.gap(result))]),
+        *phrases.rotation(result),
+        *phrases.redundancy(result),
         *phrases.effort(result),
         *stating.way_on(result),
     ]
@@ -224,6 +241,9 @@ def _of_audit(audit: Audited) -> Summary:
         facts.append(("Loss at most", phrases.loss(theirs)))
     swaps = ("Swap out", audit.swap_out), ("Swap in", audit.swap_in)
     facts += [(label, ", ".join(names)) for label, names in swaps if names]
+    facts += [
+        (f"{label} (best)", words) for label, words in phrases.rotation(audit) + phrases.redundancy(audit)
+    ]
     facts += [*(("Note", note) for note in audit.audit_notes), *phrases.effort(audit), *stating.way_on(audit)]
     return Summary(
         "Audit of a sparse PCA solution",
@@ -278,16 +298,26 @@ def _of_path(path: Curve) -> Summary:
             text.share(phrases.total_share(result)),
             text.bound(result.upper_bound),
             phrases.gap(result),
+            text.share(result.reproduced_ratio),
+            text.ABSENT if result.near_copies is None else str(phrases.copies(result)),
             result.status.replace("_", " "),
             _changes(before, result),
         ]
         for before, result in zip([None, *results[:-1]], results, strict=True)
     ]
-    header = [varied, "Variance", "Of total", "Upper bound", "Gap", "Status", "Change in features"]
-    note = "The last column names the features that come in and go out, compared with the row above."
+    header = [varied, "Variance", "Of total", "Upper bound", "Gap", "Reproduced", "Near-copies", "Status"]
+    header.append("Change in features")
+    note = (
+        "Reproduced is the share of all the variance that the scores reproduce. Near-copies counts the "
+        "features that nearly repeat another. The last column names those that come in and go out, compared "
+        "with the row above."
+    )
+    pca = first.pca_reproduced_ratio
     facts = [
         ("Problem", sizes),
         *phrases.constraints(first),
+        *phrases.rotation(*results),
+        *([] if pca is None else [("Ordinary PCA", f"reproduces {text.share(pca)} of the variance")]),
         ("Time", f"{path.seconds:.2f} s"),
     ]
     if unfinished := list(filter(phrases.was_cut_short, results)):
@@ -301,6 +331,6 @@ def _of_path(path: Curve) -> Summary:
         _path_verdict(results),
         all(result.status == "optimal" for result in results),
         facts,
-        [TextTable(f"The result for each {one}", note, header, rows, (6,))],
+        [TextTable(f"The result for each {one}", note, header, rows, (8,))],
         phrases.reading(first.input),
     )

@@ -13,6 +13,12 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
+def shortened(name: str, longest: int) -> str:
+    """`name`, printable, in at most this many letters. Its end stays, since long names often differ there."""
+    name, tail = printable(name), longest // 3
+    return name if len(name) <= longest else f"{name[: longest - tail - 1]}…{name[-tail:]}"
+
+
 def _rounded_up(x: float, digits: int) -> float:
     return float(Context(digits, ROUND_CEILING).create_decimal(Decimal(repr(float(x)))))
 

@@ -4,6 +4,7 @@ import os
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 
@@ -75,3 +76,28 @@ def test_a_full_disk_costs_only_the_file_that_it_hits(run, monkeypatch, failing)
     assert f"Cannot write {failing}: No space left on device." in outcome.stderr
     assert [name for name in names if Path(name).read_bytes() == b"earlier"] == [failing]
     assert len(os.listdir()) == 4
+
+
+@pytest.mark.parametrize("command", ["solve x.npz --k 3", "audit x.npz list.json"])
+def test_rotated_scores(X, answer, command):
+    Path("list.json").write_text('["alpha", "a,b", "=1+1"]')
+    result = answer(f"{command} --r 2 --rotate varimax --scores s.csv")
+    assert result["rotation"] == "varimax"
+    assert Path("s.csv").read_text().startswith("sample,PC1,PC2\n0,")
+    expected = (X - X.mean(axis=0))[:, result["support"]] @ result["loadings"]
+    assert np.loadtxt("s.csv", delimiter=",", skiprows=1)[:, 1:] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("x.npz --scores absent/s.csv", "Cannot write"),
+        ("x.npz --scores s.xlsx", "saved as .csv"),
+        ("x.npz --scores s.csv --output s.csv", "would overwrite"),
+        ("m.npz --scores s.csv", "matrix has no samples"),
+    ],
+)
+def test_scores_are_refused_before_the_solve(X, run, no_solving, arguments, message):
+    np.savez("m.npz", A=np.cov(X.T))
+    outcome = run(f"solve {arguments} --k 2", 2)
+    assert (message in outcome.stderr, outcome.stdout) == (True, "")

@@ -52,7 +52,8 @@ def test_the_pages_in_a_browser(results, tmp_path):
             assert NAMES[1] in page.inner_text("table")
             assert "20 samples x 6 features" in page.inner_text("main")
             assert page.locator("script, i").count() == 0
-            assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True, True]
+            drawn = page.evaluate("[...document.images].map(image => image.naturalWidth > 0)")
+            assert drawn == [True] * (2 if kind == "path" else 4)
             assert page.evaluate("document.documentElement.scrollWidth") <= 400
     assert requests == [(tmp_path / f"{kind}.html").as_uri() for kind in results]
     assert complaints == []
