@@ -25,7 +25,7 @@ MOST_LISTED = 20
 @click.option("--workers", type=int, metavar="N", help="Runs at once.  [default: cores / threads a run]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask scheduler at tcp://HOST:PORT.")
 @click.option("--only", multiple=True, metavar="COLUMN=A,B", help="Do only these runs now. May be repeated.")
-@click.option("--redo", is_flag=True, help="Discard the stored rows of the runs to do, and repeat them.")
+@click.option("--redo", is_flag=True, help="Repeat the runs to do, in place of their stored rows.")
 @click.option("--check", is_flag=True, help="Check the file and count its runs, but start none.")
 def study(
     file: Path,
@@ -69,15 +69,24 @@ def study(
         if plan.idle or not runs:
             raise InputError(f"No run uses {listed(plan.idle)}." if runs else "The study has no run.")
         return
+    ended = 0
+
+    def progress(done: int, total: int) -> None:
+        nonlocal ended
+        ended = done
+        bar(done, total)
+
     try:
-        with progress_bar("runs", logged=True) as progress:
+        with progress_bar("runs", logged=True) as bar:
             results = run_study(
                 plan, output, workers=workers, scheduler=scheduler, only=picked, redo=redo, progress=progress
             )
     except KeyboardInterrupt:
         with suppress(InputError):  # the folder may not have been made yet
             _show(open_study(output), output)
-        click.echo(f"Interrupted. The same command{' without --redo' * redo} resumes.", err=True)
+        click.echo(
+            f"Interrupted. The same command{' without --redo' * (redo and ended > 0)} resumes.", err=True
+        )
         raise click.exceptions.Exit(INTERRUPTED) from None
     _show(results, output)
 

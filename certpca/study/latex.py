@@ -19,6 +19,7 @@ LEAST_WORDS_WIDTH = 84  # of a column of text that wraps, beside numbers
 MOST_LINES = 46  # in one float, which leaves room for its caption
 LONGEST_CELL = 600  # letters, so that one row fits a page
 FLOATS_AT_ONCE = 16  # LaTeX holds only so many unplaced floats
+_STYLE = rf"\centering\fontsize{{8}}{{9.5}}\selectfont\setlength{{\tabcolsep}}{{{PADDING / 2:g}pt}}"
 _RAGGED = 1.3  # for the room that is lost at the ends of lines
 _CLASSES = {
     2.9: ".,:;!'ilfj []-",
@@ -32,7 +33,7 @@ _LETTER_WIDTHS = {letter: width for width, letters in _CLASSES.items() for lette
 
 
 def _width(cell: str) -> float:
-    """At least the printed width."""
+    """About the printed width, and rather more."""
     shown = re.sub(r"\\certpcaletter\{\w+\}", "[UU00000]", latex_text(cell))
     shown = re.sub(r"\\allowbreak\{\}|[{}]|\\ensuremath|\\(?![a-zA-Z])", "", shown)
     shown = re.sub(r"\\[a-zA-Z]+", "M", shown)
@@ -86,39 +87,33 @@ def _down(table: TextTable, wrapped: dict[int, float]) -> Iterator[list[list[str
     yield rows
 
 
+def _tabular(table: TextTable, rows: list[list[str]], wrapped: dict[int, float]) -> list[str]:
+    columns = ["l" if i in table.words else "r" for i in range(len(table.header))]
+    for i, width in wrapped.items():  # a wider page gives its room to the text
+        columns[i] = rf"p{{\dimexpr{width:.0f}pt+(\linewidth-{PAGE_WIDTH}pt)/{len(wrapped)}\relax}}"
+    header, *body = (
+        " & ".join(r"\raggedright " * (i in wrapped) + latex_text(cell) for i, cell in enumerate(cells))
+        + r" \tabularnewline"
+        for cells in (table.header, *rows)
+    )
+    opening = rf"\begin{{tabular}}{{@{{}}{''.join(columns)}@{{}}}}"
+    return [opening, r"\toprule", header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
+
+
 def _floats(whole: TextTable) -> Iterator[str]:
     cut = [[c if len(c) <= LONGEST_CELL else c[:LONGEST_CELL] + "..." for c in row] for row in whole.rows]
     caption = f"{whole.title}. {whole.note}".strip()
     for table in _across(replace(whole, rows=cut)):
         wrapped = _wrapped(table)
-        spare = rf"(\linewidth-{PAGE_WIDTH}pt)/{len(wrapped)}"  # a wider page gives its room to the text
-        columns = "".join(
-            rf"p{{\dimexpr{wrapped[i]:.0f}pt+{spare}\relax}}"
-            if i in wrapped
-            else "l"
-            if i in table.words
-            else "r"
-            for i in range(len(table.header))
-        )
         for rows in _down(table, wrapped):
-            header, *body = (
-                " & ".join(r"\raggedright " * (i in wrapped) + latex_text(c) for i, c in enumerate(cells))
-                + r" \tabularnewline"
-                for cells in (table.header, *rows)
-            )
-            lines = [r"\begin{table*}[tp]", rf"\caption{{{latex_text(caption)}}}\medskip"]
-            lines += [
-                rf"\centering\fontsize{{8}}{{9.5}}\selectfont\setlength{{\tabcolsep}}{{{PADDING / 2:g}pt}}"
-            ]
-            lines += [rf"\begin{{tabular}}{{@{{}}{columns}@{{}}}}", r"\toprule", header, r"\midrule", *body]
-            yield "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table*}"])
+            head = r"\begin{table*}[tp]", rf"\caption{{{latex_text(caption)}}}\medskip", _STYLE
+            yield "\n".join([*head, *_tabular(table, rows, wrapped), r"\end{table*}"])
             caption = f"{whole.title}, continued."
 
 
 def latex(study: Study) -> str:
     parts = [f"% {printable(study.title)}\n% {tally(study)}\n% Needs \\usepackage{{booktabs}}.\n{FALLBACK}"]
-    for number, one in enumerate(
-        (one for table in all_tables(study, sys.maxsize) for one in _floats(table)), 1
-    ):
+    floats = [one for table in all_tables(study, sys.maxsize) for one in _floats(table)]
+    for number, one in enumerate(floats, 1):
         parts += [one, *[r"\clearpage"] * (number % FLOATS_AT_ONCE == 0)]
     return "\n\n".join(parts) + "\n"

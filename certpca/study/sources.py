@@ -55,7 +55,8 @@ class Packed:
 
 def packed(plugin: Plugin, data: Mapping[str, Path]) -> Packed:
     """`data` holds further files that it reads, by their names in the study."""
-    homes = {getattr(plugin.target, "__module__", None) or "", (plugin.reference or "").partition(":")[0]}
+    defined = getattr(plugin.target, "func", plugin.target)  # a functools.partial
+    homes = {getattr(defined, "__module__", None) or "", (plugin.reference or "").partition(":")[0]}
     outline, pickled = _Outline(), b""
     if plugin.reference is None:
         try:
