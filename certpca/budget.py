@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -71,3 +72,12 @@ class Budget:
                 yield from pool.map(work, parts)
         else:
             yield from map(work, parts)
+
+
+def last_in_time(answers: Iterable[Answer]) -> Answer | None:
+    """The last of ever better answers that comes before `Expired`, if any does."""
+    last = None
+    with suppress(Expired):
+        for answer in answers:
+            last = answer
+    return last

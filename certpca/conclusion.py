@@ -1,11 +1,12 @@
 """From a ledger whose work has ended to its result and its certificate."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast
 
 from certpca.arrays import Floats
 from certpca.atomic import PathLike
-from certpca.budget import Budget
+from certpca.budget import Budget, Expired
 from certpca.certificate import Stated, Writer, claim_of
 from certpca.core.gaps import relative_gap
 from certpca.core.separate.problem import nonzeros_of
@@ -26,7 +27,8 @@ GRACE = 0.5  # seconds past the time limit for describing a solution, and again 
 def pca_value(problem: Problem, budget: Budget) -> float | None:
     """What r components on all allowed features explain, unless finding out takes much of the budget."""
     share = budget.part(min(2.0, 0.1 * budget.remaining + 0.1))
-    values = leading_eigenpairs(problem.instance, problem.allowed, problem.r, share)[0]
+    with suppress(Expired):
+        values = leading_eigenpairs(problem.instance.within(share), problem.allowed, problem.r, share)[0]
     return None if share.expired else float(values.sum())
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -12,12 +13,13 @@ from typing import Any, Self
 import numpy as np
 
 from certpca.arrays import Floats
+from certpca.budget import Budget
 from certpca.core.matrix.base import Matrix, Namer
 from certpca.core.matrix.checks import is_sparse
-from certpca.core.matrix.data import DenseCovariance
+from certpca.core.matrix.data import covariance
 from certpca.core.matrix.dense import GivenMatrix
+from certpca.core.matrix.passes import joined
 from certpca.core.matrix.samples import Samples
-from certpca.core.matrix.sparse import SparseCovariance
 from certpca.errors import InputError
 from certpca.options import Kind, Reading
 
@@ -67,7 +69,7 @@ class Instance:
     def __init__(
         self, matrix: Matrix, names: tuple[str, ...] | None = None, truth: Floats | None = None
     ) -> None:
-        self.matrix, self.d, self._names = matrix, matrix.shape[1], names
+        self.d, self._names = matrix.shape[1], names
         if names is not None and len(names) != self.d:
             raise InputError(f"There are {len(names)} feature names for {self.d} features.")
         self.truth = truth  # the d x r planted components of a generated instance
@@ -79,8 +81,18 @@ class Instance:
             self.notes = (f"Constant, so contributing nothing: {listed}{more}.",)
         self.diagonal, self.magnitude = matrix.diagonal, matrix.magnitude
         self.relative_error = matrix.relative_error
-        self.block, self.columns = matrix.block, matrix.columns
+        self._offer(matrix)
+
+    def _offer(self, matrix: Matrix) -> None:
+        self.matrix, self.block, self.columns = matrix, matrix.block, matrix.columns
         self.matmul, self.dense = matrix.matmul, matrix.dense
+
+    def within(self, budget: Budget) -> Self:
+        """The same instance, on `matrix.within(budget)`."""
+        if (matrix := self.matrix.within(budget)) is self.matrix:
+            return self
+        (view := copy(self))._offer(matrix)
+        return view
 
     @classmethod
     def from_matrix(
@@ -94,14 +106,7 @@ class Instance:
         cls, X: Any, standardize: bool = False, *, feature_names: Iterable[Any] | None = None
     ) -> Self:
         """The covariance (divisor n - 1) or correlation of dense or sparse data, with samples in rows."""
-        if isinstance(X, Samples):
-            from scipy import sparse
-
-            blocks = X.fold(lambda start, run: list(run), list.__add__)
-            X = sparse.vstack(blocks, "csr") if is_sparse(blocks[0]) else np.vstack(blocks)
-        return cls._named(
-            SparseCovariance if is_sparse(X) else DenseCovariance, X, standardize, feature_names
-        )
+        return cls._named(covariance, X, standardize, feature_names)
 
     @classmethod
     def _named(
@@ -119,11 +124,8 @@ class Instance:
             return names[index] if names and index < len(names) else f"x{index}"
 
         instance = cls(kind(array, bool(standardize), name), names)
-        if _KEEPING.get() and kind is SparseCovariance:
-            instance.given = array.tocsc(copy=True)
-            instance.given.sum_duplicates()
-        elif _KEEPING.get():
-            instance.given = np.array(array.toarray() if is_sparse(array) else array, np.float64)
+        if _KEEPING.get():
+            instance.given = _copied(array, kind is covariance)
         return instance
 
     @property
@@ -174,6 +176,15 @@ class Instance:
 
     def __repr__(self) -> str:
         return f"<Instance: {self.matrix.kind}, {self.matrix.shape[0]} x {self.d}>"
+
+
+def _copied(array: Any, is_data: bool) -> Any:
+    if isinstance(array, Samples):
+        array = joined([block for block in array.blocks() if block.shape[0]])
+    if not (is_sparse(array) and is_data):
+        return np.array(array.toarray() if is_sparse(array) else array, np.float64)
+    (array := array.tocsc(copy=True)).sum_duplicates()
+    return array
 
 
 def check_instance(instance: Any) -> None:

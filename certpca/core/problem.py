@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from certpca.arrays import Indices
+from certpca.budget import Budget
 from certpca.core.instance import Instance, check_instance
 from certpca.errors import InputError
 
@@ -58,6 +61,18 @@ class Problem:
             raise InputError(f"k r = {k * r:,} is past the limit of {MAX_LOADINGS:,} loadings.")
         if len(inside) > k:
             raise InputError(f"{len(inside)} features are included, which is more than k = {k}.")
+
+    def within(self, budget: Budget) -> Self:
+        """The same problem, on `instance.within(budget)`."""
+        if (instance := self.instance.within(budget)) is self.instance:
+            return self
+        vars(view := copy(self)).update(instance=instance, _whole=self.whole)
+        return view
+
+    @property
+    def whole(self) -> Self:
+        """The problem without any budget."""
+        return vars(self).get("_whole", self)
 
     @cached_property
     def forced(self) -> Indices:

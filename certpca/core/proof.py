@@ -49,7 +49,7 @@ class Proof:
 
     def apply(self, link: Link) -> None:
         """Replace an open node by the link's children."""
-        if link.judge.problem is not self.judge.problem or link.judge.margin != self.judge.margin:
+        if link.judge.problem.whole is not self.judge.problem.whole or link.judge.margin != self.judge.margin:
             raise Rejected("A step was checked for another proof.")
         if not self.is_open(link.node):
             raise Rejected("A step refers to a node that is not open.")

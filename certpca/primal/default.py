@@ -1,11 +1,12 @@
 """The default solution: column thresholding from many columns, TPM with r components, then swaps."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from certpca.arrays import Floats, Indices, largest
-from certpca.budget import Budget
+from certpca.budget import Budget, last_in_time
 from certpca.instance import Problem
 from certpca.primal.clusters import clustered
 from certpca.primal.moves import grow
@@ -38,31 +39,37 @@ def portfolio(problem: Problem, budget: Budget, seed: int = 0, effort: int = 1) 
     The first round thresholds the most promising columns. Each later one thresholds random columns,
     grows supports from pairs of features, and regrows parts of the best support so far.
     """
-    rng = np.random.default_rng(seed)
     support = threshold(problem, problem.instance.diagonal)
-    places = problem.k - len(problem.forced)
+    found = last_in_time(_rounds(problem.within(budget), support, budget, seed, effort))
+    return found or fit(problem.whole.instance, support, problem.r)
+
+
+def _rounds(problem: Problem, support: Indices, budget: Budget, seed: int, effort: int) -> Iterator[Solution]:
+    rng, places = np.random.default_rng(seed), problem.k - len(problem.forced)
     if problem.r == problem.k or places in (0, len(problem.free)) or budget.expired:
-        return fit(problem.instance, support, problem.r)
+        return
     size = max(_SETTINGS.pool, 3 * places // 2)
     whole = Pool(problem, problem.free) if len(problem.free) <= size else None
     share = budget.part(_SETTINGS.share * budget.remaining)
     flat = None if whole else clustered(problem, size, share)
     if flat:
-        solution, pool = flat[0], Pool(problem, flat[1])
+        yield (solution := flat[0])
+        pool = Pool(problem, flat[1])
         best = pool.positions(solution.support)
         for turn in range(1 + _SETTINGS.regrown * (problem.r > 1)):
             best = _round(pool, best, turn == 0, rng, share)
-        solution = improve(problem, pool.features[best], share)
+        yield (solution := improve(problem, pool.features[best], share))
         support = solution.support
     for turn in range(bool(flat), effort):
         pool = whole or Pool(problem, _promising(problem, support, size, turn == 0, rng, budget))
         support = pool.features[_round(pool, pool.positions(support), turn == 0, rng, budget)]
         if whole is None:
-            solution = improve(problem, support, budget)
+            yield (solution := improve(problem, support, budget))
             support = solution.support
         if budget.expired:
             break
-    return fit(problem.instance, support, problem.r) if whole else solution
+    if whole:
+        yield fit(problem.instance, support, problem.r)
 
 
 def _round(pool: Pool, best: Indices, first: bool, rng: np.random.Generator, budget: Budget) -> Indices:

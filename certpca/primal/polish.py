@@ -1,9 +1,11 @@
 """From a given support to a better one, or to one of the right size."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from certpca.arrays import Floats, Indices
-from certpca.budget import Budget
+from certpca.budget import Budget, last_in_time
 from certpca.instance import Problem
 from certpca.primal.moves import ascend, power_move, swap_move, weakest
 from certpca.primal.pool import Batch, Pool
@@ -45,6 +47,10 @@ def improve(problem: Problem, support: Indices, budget: Budget) -> Solution:
     A support that breaks the problem's constraints is first made to meet them.
     """
     best = fit(problem.instance, resize(problem, support), problem.r)
+    return last_in_time(_ascent(problem.within(budget), best, budget)) or best
+
+
+def _ascent(problem: Problem, best: Solution, budget: Budget) -> Iterator[Solution]:
     allowed = len(problem.forced) + len(problem.free)
     size = min(allowed, problem.k + max(_OUTSIDERS, problem.k // 2))
     for _ in range(3 + _POOL_WORK // problem.k**2):
@@ -60,10 +66,9 @@ def improve(problem: Problem, support: Indices, budget: Budget) -> Solution:
         trial = fit(problem.instance, found, problem.r)
         if trial.value <= best.value:
             break
-        best = trial
+        yield (best := trial)
         if size == allowed:
             break
-    return best
 
 
 def resize(problem: Problem, support: Indices) -> Indices:

@@ -58,6 +58,7 @@ def work(
     """
     case, start, feature = Case(judge, waiting.node, best, settings), waiting.start, None
     pca = waiting.pca
+    halves: tuple[Node, ...] = ()
     with suppress(Expired):
         case.budget.check()
         if isinstance(start, Opening):
@@ -80,11 +81,10 @@ def work(
             try_spectral(case)
             if not case.closed:
                 case.close()
-    children: tuple[Waiting, ...] = ()
-    if feature is not None and case.undecided:
-        depth = waiting.depth + isinstance(start, Pause)
-        children = tuple(Waiting(child, start, depth) for child in case.branch(feature))
-    elif not case.closed:
+        if feature is not None and case.undecided:
+            halves = case.branch(feature)
+    children = tuple(Waiting(half, start, waiting.depth + isinstance(start, Pause)) for half in halves)
+    if not (children or case.closed):
         children = (replace(waiting, node=case.node, start=start, visited=True, pca=pca),)
     return Advance(tuple(case.links), case.best.solution, children)
 

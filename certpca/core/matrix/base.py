@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from certpca.arrays import Floats, Indices
+from certpca.budget import Budget
 from certpca.options import Kind
 
 Namer = Callable[[int], str]  # a feature's name, for a message
@@ -27,6 +28,7 @@ class Matrix(ABC):
     standardized: bool = False
     is_held: bool = True  # whether all d x d entries are in memory
     constant: Indices = np.empty(0, np.intp)  # the features that standardising leaves at zero
+    column_cost: float = 0  # multiplications for a column that is computed when it is first asked for
 
     @abstractmethod
     def digest(self, version: int) -> str:
@@ -44,6 +46,10 @@ class Matrix(ABC):
     def matmul(self, V: Floats) -> Floats:
         """A @ V, for a 2-D V."""
 
+    def within(self, budget: Budget) -> Self:
+        """The same matrix, whose long computations take the budget's threads, and may end in `Expired`."""
+        return self
+
     def dense(self) -> Floats:
         """All of A. Treat it as read-only, and check d first."""
         return self.columns(np.arange(self.shape[1]))
@@ -56,19 +62,15 @@ class Covariance(Matrix):
     is_held = False
     mean: Floats
     deviation: Floats  # what standardising divided each column by, or 1
-    _digests: dict[int, str]
-
-    def digest(self, version: int) -> str:
-        return self._digests[version]
 
     @abstractmethod
     def factor(self, rows: Indices) -> Floats:
         """Rows F of n numbers, such that the exact FF' is within twice the stated error of A on them."""
 
+    @abstractmethod
     def scores(self, support: Indices, loadings: Floats) -> Floats:
         """The samples, centred and perhaps standardised, times `loadings`, which has a row for each of
         `support`. It may take a pass over the data."""
-        return self.factor(support).T @ loadings * np.sqrt(self.shape[0] - 1)
 
     @abstractmethod
     def samples(self, rows: Indices) -> Any:

@@ -27,6 +27,17 @@ def check_shape(shape: tuple[int, ...]) -> None:
         raise InputError(f"Expected a 2-D array with at least one row and column, not shape {shape}.")
 
 
+def check_type(dtype: np.dtype[Any]) -> None:
+    if dtype.kind not in "biuf":
+        raise InputError(f"Expected an array of real numbers: its type is {dtype}.")
+
+
+def check_samples(n: int) -> None:
+    if n < 2:
+        found = "1 sample" if n else "none"
+        raise InputError(f"Data needs at least 2 samples (rows) to have a variance, and this has {found}.")
+
+
 def is_rounded(cell: Any) -> bool:
     """Whether a number past 2^53, of any type or in plain digits, is other than its nearest float64."""
     exact = int(cell) if isinstance(cell, np.integer) else Decimal(cell) if isinstance(cell, str) else cell
@@ -72,21 +83,30 @@ def real_array(array: Any) -> Floats:
     return converted
 
 
-def check_values(values: Any, name: Namer) -> None:
-    """Refuse NaN, infinity and scales past the limits, in a dense or a sparse array."""
-    high, low = float(values.max()), float(values.min())
-    if not (np.isfinite(high) and np.isfinite(low)):
-        if is_sparse(values):
-            cells = values.tocoo()
-            first = np.argmin(np.isfinite(cells.data))
-            row, column = cells.row[first], cells.col[first]
-        else:
-            row, column = np.unravel_index(np.argmin(np.isfinite(values)), values.shape)
-        raise InputError(
-            f"Row {row}, column {column} (counting from 0; feature {name(column)!r}) is "
-            f"{values[row, column]}. NaN and infinity are not accepted. In data, missing= deals with NaN."
-        )
-    size = max(high, -low)
+def check_values(values: Floats, name: Namer) -> None:
+    """Refuse NaN, infinity and scales past the limits."""
+    size = float(np.maximum(values.max(), -values.min()))
+    if not np.isfinite(size):
+        raise not_finite(values, name)
+    check_size(size)
+
+
+def not_finite(values: Any, name: Namer, top: int = 0) -> InputError:
+    """The error for the first such cell of a dense or sparse array, whose rows count from `top`."""
+    if is_sparse(values):
+        values = values.tocsr()
+        cells = values.tocoo()
+        first = np.argmin(np.isfinite(cells.data))
+        row, column = cells.row[first], cells.col[first]
+    else:
+        row, column = np.unravel_index(np.argmin(np.isfinite(values)), values.shape)
+    return InputError(
+        f"Row {top + int(row)}, column {column} (counting from 0; feature {name(column)!r}) is "
+        f"{values[row, column]}. NaN and infinity are not accepted. In data, missing= deals with NaN."
+    )
+
+
+def check_size(size: float) -> None:
     if size > LARGEST or 0 < size < SMALLEST:
         raise InputError(
             f"The largest entry has size {size:.3g}, outside {SMALLEST:g} to {LARGEST:g}. Rescale the input."

@@ -1,8 +1,12 @@
 """A - LL', which is never formed."""
 
+from copy import copy
+from typing import Self
+
 import numpy as np
 
 from certpca.arrays import Floats, Indices
+from certpca.budget import Budget
 from certpca.core.matrix.base import Matrix
 from certpca.core.rounding import TINY, gamma
 from certpca.errors import Rejected
@@ -18,11 +22,17 @@ class Deflated(Matrix):
 
     def __init__(self, A: Matrix, L: Floats) -> None:
         self._A, self._L, self.shape = A, L, (len(L), len(L))
-        self.is_held = A.is_held
+        self.is_held, self.column_cost = A.is_held, A.column_cost
         squares, roundings = np.einsum("ij,ij->i", L, L), gamma(L.shape[1] + 4)
         self.diagonal = A.diagonal - squares
         self.magnitude = (A.magnitude + squares) * (1 + 2 * roundings) + TINY * L.any(axis=1)
         self.relative_error = A.relative_error + roundings
+
+    def within(self, budget: Budget) -> Self:
+        if (A := self._A.within(budget)) is self._A:
+            return self
+        (view := copy(self))._A = A
+        return view
 
     def digest(self, version: int) -> str:
         raise Rejected("A deflated matrix is no input, and has no hash.")

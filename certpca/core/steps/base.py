@@ -55,7 +55,7 @@ class Judge:
         return Judge(problem, margin, root, Shifts(problem, margin), budget or Budget())
 
     def within(self, budget: Budget) -> Judge:
-        return replace(self, budget=budget)
+        return replace(self, problem=self.problem.within(budget), budget=budget)
 
 
 class Step(ABC):
