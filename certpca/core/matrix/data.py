@@ -11,18 +11,14 @@ from certpca.core.matrix.checks import check_samples, is_sparse, real_array
 from certpca.core.matrix.parts import cut
 from certpca.core.matrix.passes import Plan, joined
 from certpca.core.matrix.samples import Block, InMemory, Samples
+from certpca.core.matrix.scaling import LONGEST_SUM
 from certpca.core.matrix.summed import Formed, OnDemand
 from certpca.core.matrix.wide import Wide
 
-_ORDER = (
-    4096  # the most features of a formed matrix or samples of a wide one, and a chunk's usual rows
-)
-_HEIGHTS = (256, 2**17)  # of a chunk
-_CELLS, _PER_COLUMN = (
-    2**23,
-    200,
-)  # a chunk stores at most so many cells, and if it can so many for each column
-# Nanoseconds for a sample: for each pair of its stored cells, or of all its cells; and the most for each cell.
+_ORDER = 4096  # the most features of a formed matrix, and the most samples of a wide one
+_HEIGHTS = (256, 2048)  # of a dense chunk. Short sums leave room for a shift that is far from the mean
+_CELLS = 2**23  # that a chunk stores at most, above the least height
+# Nanoseconds for a sample: for each pair of its stored cells, or of all its cells; and the most for one.
 _SPARSE_PAIR, _DENSE_PAIR, _AFFORDABLE = 2.5, 0.02, 500
 
 
@@ -40,7 +36,7 @@ def covariance(X: Any, standardize: bool, name: Namer) -> Covariance:
     if not (is_large or is_sparse(head)) and rows <= min(d, _ORDER):
         return Wide(real_array(head), standardize, name)
     stored = max(1.0, head.size / rows)  # cells of a sample
-    height = int(np.clip(min(max(_PER_COLUMN * d / stored, _ORDER), _CELLS / stored), *_HEIGHTS))
+    height = int(np.clip(_CELLS / stored, _HEIGHTS[0], LONGEST_SUM if is_sparse(head) else _HEIGHTS[1]))
     if d < rows and min(_SPARSE_PAIR * stored**2, _DENSE_PAIR * d**2) <= _AFFORDABLE * stored:
         return Formed(samples, head, Plan(height, formed=True, held=False), standardize, name)
     size = (samples.stored or stored * (n or 0)) * (head.dtype.itemsize + 4 * is_sparse(head))

@@ -61,7 +61,7 @@ class Plan(NamedTuple):
 
 
 class _Part(NamedTuple):
-    count: int
+    rows: int
     digests: bytes
     chunks: list[tuple[int, Chunk]]
     found: Any
@@ -83,12 +83,12 @@ class Passes:
 
     @staticmethod
     def first(samples: Samples, plan: Plan, work: Work, add: Add) -> tuple[Passes, Any]:
-        """The first pass, in chunks of about the plan's height, and what it found."""
+        """The first pass, in chunks of at most the plan's height, and what it found."""
         hashed = hashed_height(samples.width)
-        part = -(-plan.height // hashed) * hashed
+        part = max(1, plan.height // hashed) * hashed
         passes = Passes(samples, plan._replace(height=part) if hashed <= plan.height else plan, part)
         whole = passes._read(samples, work, add)
-        shape = (whole.count, samples.width)
+        shape = (whole.rows, samples.width)
         return replace(
             passes,
             samples=None if plan.held else samples.snapshot(),
@@ -101,7 +101,7 @@ class Passes:
     def roundings(self) -> int:
         """The most additions that a term goes through: in its chunk, its part, and the tree of parts."""
         n, height, part = self.shape[0], self.plan.height, min(self.part, self.shape[0])
-        return min(n, height) + ((part - 1) // height).bit_length() + ((n - 1) // part).bit_length()
+        return min(n, height + ((part - 1) // height).bit_length() + ((n - 1) // part).bit_length())
 
     def total(self, work: Work, add: Add, budget: Budget | None = None) -> Any:
         """With a budget, the pass takes its threads, and raises `Expired` when it ends."""
@@ -153,7 +153,7 @@ class Passes:
         if budget:
             budget.check()
         whole = self._read(samples, work, add)
-        self._check(whole.count, whole.digests)
+        self._check(whole.rows, whole.digests)
         return whole.found
 
     def _check(self, count: int, digests: bytes) -> None:

@@ -3,8 +3,15 @@
 import numpy as np
 
 from certpca.arrays import Floats, Indices
-from certpca.core.rounding import SMALLEST, TINY
+from certpca.core.rounding import SMALLEST, TINY, gamma
 from certpca.errors import InputError
+
+LONGEST_SUM = 8192  # samples in a chunk, at most
+
+
+def stated_error(n: int) -> float:
+    """The same however the data is held, so that a certificate made from one form holds for the others."""
+    return gamma(10 * min(n, LONGEST_SUM + n.bit_length()) + 48)
 
 
 def is_constant(spread: Floats, first: Floats, standardize: bool) -> np.ndarray:

@@ -17,12 +17,11 @@ from certpca.core.matrix.checks import check_size, is_sparse
 from certpca.core.matrix.kept import Kept
 from certpca.core.matrix.passes import Chunk, Passes, Plan
 from certpca.core.matrix.samples import Block, Samples
-from certpca.core.matrix.scaling import is_constant, magnitudes, scales
+from certpca.core.matrix.scaling import is_constant, magnitudes, scales, stated_error
 from certpca.core.matrix.sums import Frame, Sums
 from certpca.core.rounding import gamma
 
 _NARROW = 2.0**-200  # a column of smaller range is scaled up, so that its squares do not underflow
-_LOSS = (2.5, 32)  # how much larger a column's squares may be about its shift than about its mean
 _STRIP = 2**22  # entries that one pass computes
 _KEPT = 2**28  # bytes of entries that are kept, unless the data is larger
 _BRIEF = 5e7  # multiplications that are worth neither threads nor a look at the clock
@@ -41,12 +40,12 @@ class Summed(Covariance):
         frame = Frame(_first_shift(head[: plan.height]), np.zeros(samples.width, np.int32))
         work = partial(Sums.of, frame, plan.formed, name)
         self._passes, sums = Passes.first(samples, plan, work, Sums.plus)
-        self.shape, n, terms = self._passes.shape, self._passes.shape[0], self._passes.roundings
+        self.shape, n = self._passes.shape, self._passes.shape[0]
         check_size(float(max(sums.high.max(), -sums.low.min())))
         spread = np.maximum(sums.high - first, first - sums.low)
         varies = ~is_constant(spread, first, standardize)
         narrow = varies & (spread < _NARROW)
-        if narrow.any() or _loss(sums, n, varies) > np.clip(2 * n / terms, *_LOSS):
+        if narrow.any() or _error(sums, varies, self._passes) > stated_error(n):
             mean = np.clip(frame.shift + sums.totals / n, sums.low, sums.high)
             frame = Frame(np.where(2 * sums.stored > n, mean, 0), np.frexp(spread)[1] * narrow)
             sums = self._passes.total(partial(Sums.of, frame, plan.formed, name), Sums.plus, Budget())
@@ -57,7 +56,7 @@ class Summed(Covariance):
         self.mean = frame.shift + np.ldexp(sums.totals / n, frame.exponent)
         self.diagonal = squares * self._factors**2
         self.constant = np.flatnonzero(~varies & standardize)
-        self.relative_error = 2 * (3 * _loss(sums, n, varies) - 1) * gamma(terms + 6) + gamma(12)
+        self.relative_error = max(stated_error(n), _error(sums, varies, self._passes))
         self.magnitude = magnitudes(self.diagonal, varies, self.relative_error)
         self._took(sums)
 
@@ -99,7 +98,7 @@ class Formed(Summed):
 
     def _took(self, sums: Sums) -> None:
         every = np.arange(self.shape[1])
-        self._A = np.ascontiguousarray(self._entries(np.asarray(sums.products), every, every))
+        self._A = np.ascontiguousarray(self._entries(sums.products, every, every))
         self._A.flags.writeable = False
 
     def block(self, rows: Indices, cols: Indices) -> Floats:
@@ -165,10 +164,11 @@ def _first_shift(head: Block) -> Floats:
     return shift
 
 
-def _loss(sums: Sums, n: int, varies: np.ndarray) -> float:
-    """At least the largest ratio of a column's squares about its shift to those about its mean."""
-    squares, totals = sums.squares[varies], sums.totals[varies]
-    return 1.01 * float((squares / np.maximum(squares - totals**2 / n, 2.0**-60 * squares)).max(initial=1))
+def _error(sums: Sums, varies: np.ndarray, passes: Passes) -> float:
+    """The relative error of entries from these sums. It grows with the most that centring cancels."""
+    squares, totals, n = sums.squares[varies], sums.totals[varies], passes.shape[0]
+    loss = 1.01 * (squares / np.maximum(squares - totals**2 / n, 2.0**-60 * squares)).max(initial=1)
+    return float(2 * (loss + 2 * np.sqrt(loss * (loss - 1))) * gamma(passes.roundings + 3) + gamma(8))
 
 
 def _columns(frame: Frame, cols: Indices, start: int, chunk: Chunk) -> Floats:

@@ -73,7 +73,7 @@ class Sums(NamedTuple):
     stored: Indices
     totals: Floats
     squares: Floats
-    products: Floats | None  # Y'Y, if A is to be formed
+    products: Floats  # Y'Y if A is to be formed, and else empty
 
     @staticmethod
     def of(frame: Frame, formed: bool, name: Namer, start: int, chunk: Chunk) -> Sums:
@@ -85,7 +85,8 @@ class Sums(NamedTuple):
         low, high = (
             np.where(stored < height, f(x, 0), x) for f, x in ((np.minimum, low), (np.maximum, high))
         )
-        every, (totals, squares), products = np.arange(d), np.empty((2, d)), None
+        every, (totals, squares) = np.arange(d), np.empty((2, d))
+        products: Floats = np.empty(0)
         with np.errstate(all="ignore"):  # entries that overflow are refused after the pass
             for places, Y in frame.groups(chunk, every):
                 totals[places] = _by_column(np.add, Y)
@@ -97,7 +98,7 @@ class Sums(NamedTuple):
                     squares[:] = products.diagonal()
                 else:
                     squares[places] = np.einsum("ij,ij->j", Y, Y)
-            if formed and products is None:
+            if formed and is_sparse(chunk):
                 products = frame.products(every, every, start, chunk)
         return Sums(low, high, stored, totals, squares, products)
 
@@ -109,7 +110,7 @@ class Sums(NamedTuple):
                 self.stored + other.stored,
                 self.totals + other.totals,
                 self.squares + other.squares,
-                None if self.products is None else self.products + other.products,
+                self.products + other.products,
             )
 
 

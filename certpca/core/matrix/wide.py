@@ -6,16 +6,15 @@ from certpca.arrays import Floats, Indices
 from certpca.core.matrix.base import Covariance, Namer
 from certpca.core.matrix.checks import check_values
 from certpca.core.matrix.digest import digest_of_dense
-from certpca.core.matrix.scaling import is_constant, magnitudes, scales
-from certpca.core.rounding import gamma
+from certpca.core.matrix.scaling import is_constant, magnitudes, scales, stated_error
 
 
 class Wide(Covariance):
     """A = GG', where row i of G is column i of X, centred and scaled.
 
     Subtracting the first sample before the mean makes the error independent of the mean's size. An error in
-    a mean moves its column along the ones, to which centred columns are orthogonal, so it enters only through
-    the second term of `relative_error`. Each column is brought to order 1 first, so that nothing underflows.
+    a mean moves its column along the ones, to which centred columns are orthogonal, so it is of second order.
+    Each column is brought to order 1 first, so that nothing underflows.
     """
 
     def __init__(self, X: Floats, standardize: bool, name: Namer) -> None:
@@ -34,7 +33,7 @@ class Wide(Covariance):
         G *= factors[:, None]
         self._G, self.diagonal = G, np.einsum("ij,ij->i", G, G)
         self.constant = np.flatnonzero((squares == 0) & standardize)
-        self.relative_error = gamma(5 * n + 48) + 3 * n * gamma(n + 2) ** 2
+        self.relative_error = stated_error(n)
         self.magnitude = magnitudes(self.diagonal, squares > 0, self.relative_error)
 
     def digest(self, version: int) -> str:
