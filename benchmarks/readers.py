@@ -90,10 +90,8 @@ def whole_process(path):
 # A process for each, so that the peak of memory is its own. Imports are outside the timing.
 AGAINST = """
 import pathlib, sys, time, polars, certpca.io.text
-from certpca.io.formats import read_table
-from certpca.options import Reading
 path = pathlib.Path(sys.argv[1])
-read = {{"Polars": polars.read_csv, "table": lambda p: read_table(p, Reading()), "instance": certpca.load}}
+read = {{"Polars": polars.read_csv, "instance": certpca.load}}
 wall, cpu = time.perf_counter(), time.process_time()
 read["{}"](path)
 peak = next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM"))
@@ -102,12 +100,12 @@ print(time.perf_counter() - wall, time.process_time() - cpu, int(peak) / 1024)
 
 
 def against_polars(path):
-    """Polars' frame, our table, and our instance, which adds the hashes and the centring. Best of three."""
+    """Polars' frame, and our instance, which adds the hash and the covariance. Best of three."""
     values = np.random.default_rng(0).normal(size=(1_000_000, 50))
     missed = []
     for title, numbers in ("4 decimals", values.round(4)), ("17 digits", values):
         polars.DataFrame(numbers).write_csv(path)
-        runs = {name: [] for name in ("Polars", "table", "instance")}
+        runs = {name: [] for name in ("Polars", "instance")}
         for name in [*runs] * 3:
             output = subprocess.check_output([sys.executable, "-c", AGAINST.format(name), path])
             runs[name].append(tuple(map(float, output.split())))

@@ -95,7 +95,7 @@ class Job:
 
     @staticmethod
     def of(**flags: Any) -> Job:
-        reading = given(**{name: flags.pop(name) for name in names_of(Reading)})
+        reading = given(**{name: flags.pop(name) for name in (*names_of(Reading), "scheduler")})
         limits = Limits(**{name: flags.pop(name) for name in names_of(Limits)})
         return Job(reading=reading, limits=limits, **flags)
 

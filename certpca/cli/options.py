@@ -75,7 +75,10 @@ scores = click.option("--scores", metavar="OUT.csv", help="Save each sample's na
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of text.")
 
 # A certificate fills in the reading options that the user leaves out.
-reading = _together(*(_flag(option, with_default=False) for option in fields(Reading)))
+reading = _together(
+    *(_flag(option, with_default=False) for option in fields(Reading)),
+    click.option("--scheduler", metavar="ADDRESS", help="Read FILE on the Dask cluster at tcp://HOST:PORT."),
+)
 
 limits = _together(
     *(_flag(option, with_default=True) for option in fields(Limits)),

@@ -12,7 +12,7 @@ from certpca.cli.exits import FAILED
 from certpca.cli.job import given, load_as_certified, print_json
 from certpca.errors import InputError
 from certpca.findings import plain
-from certpca.report.live import progress_bar
+from certpca.report.live import live_line, progress_bar
 
 _AS_TABLE = (
     "The certificate is for the plain reading of this file. Add --format table to check it against that."
@@ -65,7 +65,7 @@ def verify(
 
     flags = given(**flags)
     try:
-        with keeping_input() if exact else nullcontext():
+        with live_line(), keeping_input() if exact else nullcontext():
             instance = load_as_certified(file, certificate, flags)
     except InputError as error:
         if _fits_as_table(file, certificate, flags):

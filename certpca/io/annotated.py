@@ -7,14 +7,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
-from certpca.core.matrix.checks import is_sparse
+from certpca.core.matrix.checks import check_shape, is_sparse
 from certpca.errors import InputError
-from certpca.io.hdf5 import check_stored, stored
-from certpca.io.limits import check_sides
 from certpca.io.names import nearest
-from certpca.io.table import Table, choose, require, texts
+from certpca.io.stored import by_rows, check_stored, rows_of, stored
+from certpca.io.table import Table, choose, is_dask, require, texts
 from certpca.options import Reading
 
 _RAW = "raw/X"
@@ -60,14 +58,39 @@ def _mask(
     return mask
 
 
-def table_of_anndata(data: Any, options: Reading) -> Table:
+def _shape(item: Any) -> tuple[int, ...]:
+    return tuple(item.attrs.get("shape", item.attrs.get("h5sparse_shape", getattr(item, "shape", ()))))
+
+
+def _stored_array(item: Any) -> Any:
+    """Before AnnData 0.7, the form of a sparse array had another name."""
+    (form,) = texts([item.attrs.get("encoding-type", item.attrs.get("h5sparse_format", ""))])
+    check_shape(shape := _shape(item))
+    if not form.startswith("csc"):
+        return rows_of(item, shape)
+    columns = rows_of(item, shape[::-1])
+    return columns.T.whole() if columns.source.is_small else by_rows(columns)
+
+
+def array_of(X: Any, scheduler: str | None = None) -> Any:
+    """An array of an AnnData. It is a `Stream` if it is backed by an .h5ad file, or by Dask."""
+    if is_dask(X):
+        from certpca.io.partitions import stream_of_dask
+
+        return stream_of_dask(X, scheduler)
+    if hasattr(item := getattr(X, "group", X), "file"):
+        return _stored_array(item)
+    X = X.to_memory() if hasattr(X, "to_memory") else X
+    return X if is_sparse(X) else np.asarray(X)
+
+
+def table_of_anndata(data: Any, options: Reading, scheduler: str | None) -> Table:
     arrays = {f"layers/{name}": layer for name, layer in data.layers.items() if name is not None}
     arrays |= {"X": data.X, _RAW: None if data.raw is None else data.raw.X}
     key, place = _place({name: X.shape for name, X in arrays.items() if X is not None}, options)
-    X = arrays[place].to_memory() if hasattr(arrays[place], "to_memory") else arrays[place]
     var = (data.raw if place == _RAW else data).var
     return Table(
-        X if is_sparse(X) else np.asarray(X),
+        array_of(arrays[place], scheduler),
         texts(var.index),
         texts(data.obs_names),
         kind="data",
@@ -88,22 +111,11 @@ def read_h5ad(path: Path, options: Reading) -> Table:
             _RAW: f"{raw}X",
         }
         items = {name: file[place] for name, place in places.items() if place in file}
-        shapes = {
-            name: tuple(item.attrs.get("shape", item.attrs.get("h5sparse_shape", getattr(item, "shape", ()))))
-            for name, item in items.items()
-        }
+        shapes = {name: _shape(item) for name, item in items.items()}
         key, place = _place(shapes, options)
-        check_sides(shapes[place])
 
         def checked(item: Any) -> Any:
             check_stored(item, path)
-            if "h5sparse_format" in item.attrs:
-                kind = (
-                    sparse.csc_array
-                    if texts([item.attrs["h5sparse_format"]]) == ["csc"]
-                    else sparse.csr_array
-                )
-                return kind(tuple(item[part][()] for part in ("data", "indices", "indptr")), shapes[place])
             return read(item) if "encoding-type" in item.attrs else item[()]
 
         def field(frame: Any, name: str | None = None) -> list[str]:
@@ -111,7 +123,6 @@ def read_h5ad(path: Path, options: Reading) -> Table:
             if hasattr(frame, "dtype"):  # before AnnData 0.7, records
                 return texts(stored(frame, path)[name or frame.dtype.names[0]])
             item = frame[name or frame.attrs["_index"]]
-            check_sides(getattr(item, "shape", ()))
             if "categories" in item.attrs:  # AnnData 0.7
                 return list(np.array([*texts(checked(file[item.attrs["categories"]])), "nan"])[checked(item)])
             return texts(checked(item))
@@ -122,7 +133,7 @@ def read_h5ad(path: Path, options: Reading) -> Table:
         )
         labels = field(obs, options.labels) if options.labels in fields else []
         return Table(
-            checked(items[place]),
+            _stored_array(items[place]),
             field(var),
             field(obs),
             kind="data",

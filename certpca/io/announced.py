@@ -4,13 +4,16 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import or_
 
 import numpy as np
 
 from certpca.errors import InputError
 from certpca.io.columns import CLASS_NAME, IDS, TEXT, sort_cells, sort_classes, sort_columns
-from certpca.io.grid import BLANK, GAP, NUMBER, WORD, Grid
+from certpca.io.facts import distinct_texts
+from certpca.io.grid import GAP, NUMBER, WORD, Grid
 from certpca.io.selection import Side, select
+from certpca.io.stream import Unstreamable, question
 from certpca.io.table import Table
 from certpca.options import Format, Reading
 
@@ -124,15 +127,17 @@ def table_of(
     """
     names = list(names or [""] * body.kinds.shape[1])
     name = format_of(names, options) or options.format
+    if body.stream is not None:
+        _check_streams(body, name, options)
     if name == "qualtrics":  # the questions' texts and their ImportIds
         skipped = int(np.argmax([*(2 * body.rows(slice(2)).count(NUMBER, axis=1) > 1), True]))
         body = body.rows(slice(skipped, None))
-    if not body.kinds.any():
+    if not (body.kinds.any() or body.stream):
         raise InputError("It has a header, but no rows of numbers under it.")
     if name is None and _has_counters(body):
         name = "htseq"
     dialect = DIALECTS.get(name) if name else None
-    table = Table(body.numbers, format=name, annotations=facts or {})
+    table = Table(body.values, format=name, annotations=facts or {})
     if dialect is not None:
         table = replace(table, kind="data", transposed=dialect.transposed)
     in_rows = table.features_in_rows(options)
@@ -141,7 +146,7 @@ def table_of(
         body.rows(slice(described, None)) if 0 < described < len(body.lines) else body, names, 0
     )
     columns.aside |= declared or {}
-    first = int(np.argmax(body.count(BLANK, axis=0) < len(body.lines)))
+    first = body.first_filled
     if dialect is None or name == "htseq":
         sort_columns(body, columns, options, in_rows)
         heading, row_names = _row_names(body, columns, first, options)
@@ -177,6 +182,15 @@ def table_of(
     return select(replace(table, notes=tuple(notes)), columns, rows, options, body)
 
 
+def _check_streams(body: Grid, name: Format | None, options: Reading) -> None:
+    """Only a plain table of more samples than features is streamed."""
+    if options.transpose or name in DIALECTS or _has_counters(body):
+        raise Unstreamable("its features are in rows, or its format has rules of its own")
+    n, d = body.shape
+    if n <= d or options.input == "matrix" or (n < 2 * d and options.input is None):
+        raise Unstreamable("it is not tall")
+
+
 def _no_numbers(body: Grid, j: int) -> set[str]:
     return {body.text(i, j) for i in np.flatnonzero(np.isin(body.kinds[:, j], (GAP, WORD))).tolist()}
 
@@ -193,6 +207,7 @@ def _set_aside(dialect: Dialect, columns: Side, heading: int) -> None:
     columns.aside |= {j: "as annotations" for j in others if columns.names[j]} | {heading: ""}
 
 
+@question(or_)
 def _has_counters(body: Grid) -> bool:
     n = len(body.lines)
     ends = {*range(min(n, 6)), *range(max(0, n - 6), n)}
@@ -202,12 +217,12 @@ def _has_counters(body: Grid) -> bool:
 
 def _row_names(
     body: Grid, columns: Side, first: int, options: Reading
-) -> tuple[int | None, list[str] | None]:
+) -> tuple[int | None, Sequence[str] | None]:
     """The first column of labels in which most differ, or else the first."""
     texts, ids = (sorted(j for j, why in columns.aside.items() if why == kind) for kind in (TEXT, IDS))
     candidates = [first] if options.row_names else texts[:3] + ids[:1]
-    for j in candidates:
-        if 2 * len(set(labels := body.column_texts(j))) > len(labels):
+    for j in candidates if len(candidates) > 1 else ():
+        if 2 * distinct_texts(labels := body.column_texts(j)) > len(labels):
             return j, labels
     return (candidates[0], body.column_texts(candidates[0])) if candidates else (None, None)
 

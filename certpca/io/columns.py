@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Sequence
+from operator import and_
 from typing import Any
 
 import numpy as np
 
-from certpca.arrays import Floats
-from certpca.io.grid import BLANK, GAP, NUMBER, WORD, Grid
+from certpca.io.facts import FIRST, distinct, spread, whole, wholes
+from certpca.io.grid import GAP, NUMBER, WORD, Grid
 from certpca.io.selection import Side
 from certpca.io.spelling import is_missing
+from certpca.io.stream import question
 from certpca.options import Reading
 
 ID_NAME = re.compile(
@@ -43,42 +45,42 @@ _SWAMPS = 0.99  # of the variance
 TEXT, IDS = "as text", "as row numbers or IDs"
 
 
-def whole(values: Floats) -> bool:
-    """The first few settle it for most columns."""
-    return all(np.isfinite(part).all() and (part == np.rint(part)).all() for part in (values[:20], values))
-
-
-def counts_up(values: Floats) -> bool:
-    return whole(values) and bool((np.diff(values) == 1).all())
-
-
 def sort_cells(body: Grid, names: Sequence[str], axis: int) -> Side:
     """The columns (axis 0) or rows (axis 1), with those of text and the empty ones set aside."""
-    words, numbers, blanks = (body.count(kind, axis) for kind in (WORD, NUMBER, BLANK))
+    words, numbers, gaps = (body.count(kind, axis) for kind in (WORD, NUMBER, GAP))
     side = Side(list(names))
     for j in np.flatnonzero((words > numbers) | ((words == numbers) & (words > 1))).tolist():
         side.aside[j] = TEXT
     for j in np.flatnonzero(words + numbers == 0).tolist():
-        if blanks[j] < body.kinds.shape[axis]:
-            line = body.row_texts(j) if axis else body.column_texts(j)
-            gaps = np.flatnonzero(body.kinds.take(j, 1 - axis) == GAP)
-            if not all(map(is_missing, {line[i] for i in gaps.tolist()})):
-                continue
+        if gaps[j] and not _all_missing(body, j, axis):
+            continue
         if not names[j] or axis == 1 or j < body.lengths.max():  # a name past every row's end is a fault
             side.aside[j] = "as wholly empty" if names[j] else ""
     return side
 
 
+@question(and_)
+def _all_missing(body: Grid, j: int, axis: int) -> bool:
+    line = body.row_texts(j) if axis else body.column_texts(j)
+    gaps = np.flatnonzero(body.kinds.take(j, 1 - axis) == GAP)
+    return all(map(is_missing, {line[i] for i in gaps.tolist()}))
+
+
+@question(lambda earlier, later: earlier or later)
+def _first_number(body: Grid, j: int) -> str:
+    rows = np.flatnonzero(body.kinds[:, j] == NUMBER)
+    return body.describe(int(rows[0]), j) if len(rows) else ""
+
+
 def sort_columns(body: Grid, side: Side, options: Reading, in_rows: bool) -> None:
     """Set aside the columns of numbers that are plainly no measurements, and question the doubtful ones."""
-    names, values, n = side.names, body.numbers, len(body.numbers)
+    names, values, n, first = side.names, body.values, body.shape[0], body.first_filled
     numeric, numbers = side.usual(), body.count(NUMBER, axis=0)
-    first = int(np.argmax(body.count(BLANK, axis=0) < n))
     for j in np.flatnonzero(numeric & (2 * numbers < n) & (numbers > 0)).tolist():
         if any(names) and not any(names[j:]):  # the ends of rows that have a delimiter too many
-            cell = body.describe(int(np.argmax(body.kinds[:, j] == NUMBER)), j)
             side.doubts[j] = (
-                f"{cell}, but the header ends before that column. --drop column:{j + 1} leaves it out."
+                f"{_first_number(body, j)}, but the header ends before that column. "
+                f"--drop column:{j + 1} leaves it out."
             )
     if options.row_names and numeric[first]:
         side.aside[first] = IDS
@@ -87,11 +89,11 @@ def sort_columns(body: Grid, side: Side, options: Reading, in_rows: bool) -> Non
         square is not None and n > 1 and np.array_equal(square[0], square[:, 0])
     ):
         return  # all are wanted, or it is a matrix as it stands
-    side.aside |= dict.fromkeys(_id_columns(body, names, first, numeric, options), IDS)
-    if first not in side.aside and np.count_nonzero(numeric) > 1 and whole(column := values[:, first]):
-        if counts_up(column) and (n >= _BY_CHANCE or (n > 2 and not whole(values[:, numeric]))):
+    side.aside |= dict.fromkeys(_id_columns(values, names, first, numeric, options), IDS)
+    if first not in side.aside and np.count_nonzero(numeric) > 1 and (column := wholes(values, first)):
+        if column.counts_up and (n >= _BY_CHANCE or (n > 2 and not whole(values[:n, numeric]))):
             side.aside[first] = IDS
-        elif n >= 2 * _BY_CHANCE and (np.diff(column) > 0).all():
+        elif n >= 2 * _BY_CHANCE and column.rises:
             side.doubts[first] = _like_ids(first, names[first], "that only rise")
         elif n >= 2 * _BY_CHANCE and not (names[first] or options.is_literal) and swamps(values[:, numeric]):
             side.doubts[first] = _like_ids(first, "", "with nearly all the variance")
@@ -111,50 +113,48 @@ def _like_ids(j: int, name: str, sign: str) -> str:
     )
 
 
-def swamps(values: Floats) -> bool:
+def swamps(values: Any) -> bool:
     """Whether the first column is whole numbers, nearly all different, with nearly all the variance."""
-    side = values[:, 0]
-    if min(values.shape) < 2 or not whole(side) or len(np.unique(side)) < 0.9 * len(side):
+    if min(values.shape) < 2 or not (side := wholes(values, 0)) or distinct(values, 0) < 0.9 * side.numbers:
         return False
-    return bool(side.var() > _SWAMPS * sum(np.nan_to_num(column).var() for column in values.T))
+    variance = spread(values).variance
+    return bool(variance[0] > _SWAMPS * variance.sum())
 
 
-def _id_columns(body: Grid, names: Sequence[str], first: int, numeric: Any, options: Reading) -> list[int]:
+def _id_columns(values: Any, names: Sequence[str], first: int, numeric: Any, options: Reading) -> list[int]:
     """Columns of numbers that label the rows. Each would swamp the variance of the real features."""
-    values, n, literal = body.numbers, len(body.numbers), options.is_literal
+    literal = options.is_literal
 
     def named_as_id(j: int) -> bool:
         of_genes = j == first and options.transpose is not False and not literal
         of_genes = of_genes and bool(FEATURE_HEADING.fullmatch(names[j]))
-        if not (of_genes or ID_NAME.fullmatch(names[j])):
+        if not (of_genes or ID_NAME.fullmatch(names[j])) or not (column := wholes(values, j, not literal)):
             return False
-        column = values[:, j] if literal else values[body.kinds[:, j] == NUMBER, j]
-        if not literal and names[j] in _ALSO_MEASURED and not (np.diff(column) > 0).all():
+        if not literal and names[j] in _ALSO_MEASURED and not column.rises:
             return False
-        anywhere = j == first and ID_NAME.fullmatch(names[j])
-        return whole(column) and bool(anywhere or 2 * len(np.unique(column)) > len(column))
+        return bool((j == first and ID_NAME.fullmatch(names[j])) or 2 * distinct(values, j) > column.numbers)
 
     ids = list(filter(named_as_id, np.flatnonzero(numeric).tolist()))
     if any(names) and numeric[first] and not names[first]:
         ids.append(first)
-    if n >= 2 * _BY_CHANCE:
-        starts = np.flatnonzero(numeric & (values[-1] - values[0] == n - 1) & np.isin(values[0], (0, 1)))
-        ids += [j for j in starts.tolist() if counts_up(values[:, j])]
+    if values.shape[0] >= 2 * _BY_CHANCE:
+        top = values[:FIRST]
+        starts = np.flatnonzero(numeric & (np.diff(top, axis=0) == 1).all(axis=0) & np.isin(top[0], (0, 1)))
+        ids += [j for j in starts.tolist() if (column := wholes(values, j)) and column.counts_up]
     return ids
 
 
-def sort_classes(values: Floats, side: Side) -> None:
+def sort_classes(values: Any, side: Side) -> None:
     """Class codes: plain under a name such as Label, and doubtful under Type or at an end with no header."""
     numeric = np.flatnonzero(side.usual()).tolist()
 
     def classes(j: int) -> int:
-        column = values[:, j][~np.isnan(values[:, j])]
-        return len(np.unique(column)) if whole(column) else len(values) + 1
+        return distinct(values, j) if wholes(values, j, gaps=True) else len(values) + 1
 
     suspects = [j for j in numeric if MAYBE_CLASS.fullmatch(side.names[j])]
     unnamed = not any(side.names) and TEXT not in side.aside.values()  # a column of text would be the class
     if unnamed and len(numeric) > 2 and len(values) >= 2 * _BY_CHANCE:
-        others = [values[:1000, j] for j in numeric[1:-1][:100]]
+        others = values[:1000, numeric[1:-1][:100]].T
         if 2 * sum(not whole(np.nan_to_num(column)) for column in others) > len(others):
             suspects = [numeric[0], numeric[-1]]
         elif 2 * classes(numeric[-1]) < min(len(np.unique(column)) for column in others):

@@ -2,13 +2,16 @@
 
 import re
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from certpca.arrays import Floats
 from certpca.errors import InputError
 from certpca.io.columns import CLASS_NAME, FEATURE_HEADING, swamps
+from certpca.io.facts import Spread
 from certpca.io.missing import Data
+from certpca.io.stream import question, summed
 from certpca.io.table import Table
 from certpca.options import Reading
 
@@ -21,22 +24,8 @@ _SAMPLE_ID = re.compile(
     r"(?i:sample)[\W_]?\d+|GSM\d+.*|[SED]RR\d{6,}.*|(TCGA|GTEX)[-.].+|(.*_)?[ACGT]{14,}([-._]\d+)?|.+\.(bam|CEL)"
 )
 _COMMON_GENES = {"A1BG", "A2M", "AAAS", "AACS", "ACTB", "B2M", "CD4", "EGFR", "GAPDH", "MYC", "TP53", "XKR4"}
-_CODES = [
-    -9.0,
-    -99.0,
-    -99.9,
-    -99.99,
-    -999.0,
-    -999.9,
-    -999.99,
-    -999.25,
-    -9999.0,
-    -9999.9,
-    -9999.99,
-    -99999.0,
-    -999999.0,
-]
-_CODES += [99.0, 999.0, 999.9, 9999.0, 9999.9, 99999.0, 999999.0, -200.0]
+_CODES = [-9, -99, -99.9, -99.99, -200, -999, -999.9, -999.99, -999.25, -9999, -9999.9, -9999.99, -99999]
+_CODES += [-999999, 99, 999, 999.9, 9999, 9999.9, 99999, 999999]
 _FAR = 3  # standard deviations between a code and the nearest measurement
 
 
@@ -72,23 +61,40 @@ def _check_orientation(table: Table) -> None:
     )
 
 
-def _check_codes(X: Floats, names: list[str]) -> None:
+@question(lambda a, b: np.stack([np.fmin(a[0], b[0]), np.fmax(a[1], b[1])]))
+def _extremes(X: Any) -> Floats:
+    return np.stack([np.fmin.reduce(X), np.fmax.reduce(X)])
+
+
+@question(summed)
+def _near(X: Any, code: float) -> tuple[Any, Any]:
+    return np.count_nonzero(code == X), np.count_nonzero(np.abs(X - code) <= 1)
+
+
+@question(lambda a, b: (a[0].joined(b[0]), np.minimum(a[1], b[1])))
+def _others(X: Any, code: float) -> tuple[Spread, Floats]:
+    """The spread of each column's other numbers, and how near they come."""
+    others = (code != X) & np.isfinite(X)
+    return Spread.of(X, others), np.abs(X - code).min(axis=0, where=others, initial=np.inf)
+
+
+def _check_codes(X: Any, names: list[str]) -> None:
     """Refuse a customary missing code that lies far from all else in a feature of X."""
-    extremes = np.stack([np.fmin.reduce(X), np.fmax.reduce(X)])
+    extremes = _extremes(X)
     for code in np.intersect1d(extremes, _CODES).tolist():
         # In counts, 998 and 1000 are about as common as 999. A short code must also recur.
-        count, near = np.count_nonzero(code == X), np.count_nonzero(np.abs(X - code) <= 1)
-        if count <= 3 * (near - count) or (count < 2 and abs(code) in (9, 99, 200)):
+        count, near = _near(X, code)
+        columns = np.flatnonzero(extremes[int(code > 0)] == code)
+        if count <= 3 * (near - count) or (count < 2 and abs(code) in (9, 99, 200)) or not len(columns):
             continue
-        for j in np.flatnonzero(extremes[int(code > 0)] == code).tolist():
-            others = X[:, j][(X[:, j] != code) & np.isfinite(X[:, j])]
-            apart = len(others) >= 3 and np.abs(others - code).min() > max(_FAR * others.std(), abs(code) / 4)
-            if apart or (not len(others) and code <= -99):
-                raise InputError(
-                    f"{code:g} looks like a code for missing: it fills {count:,} cells, and lies far from "
-                    f"all else in {names[j]!r}. Use --na {code:g} with --missing drop-samples, drop-features "
-                    "or mean if it is one, or --na none if it is data."
-                )
+        others, nearest = _others(X[:, columns], code)
+        apart = (others.numbers >= 3) & (nearest > np.maximum(_FAR * np.sqrt(others.variance), abs(code) / 4))
+        for j in columns[apart | ((others.numbers == 0) & (code <= -99))][:1].tolist():
+            raise InputError(
+                f"{code:g} looks like a code for missing: it fills {count:,} cells, and lies far from "
+                f"all else in {names[j]!r}. Use --na {code:g} with --missing drop-samples, drop-features "
+                "or mean if it is one, or --na none if it is data."
+            )
 
 
 def _swamping(table: Table, options: Reading) -> tuple[str, ...]:

@@ -1,18 +1,14 @@
-"""Which reader a file goes to, and the one place where a reader's failure becomes a message."""
+"""Which reader a file goes to."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from certpca.core.matrix.checks import is_sparse
-from certpca.errors import InputError
-from certpca.io.limits import OPENERS, check_sides
-from certpca.io.table import Table
+from certpca.io.limits import check_sides, suffix_of
+from certpca.io.stream import stream_of
+from certpca.io.table import Table, compressed
 from certpca.options import Format, Reading
 
 # format: its module and function, which are imported on use, and its suffixes
@@ -26,7 +22,7 @@ _OF_FILES: dict[Format, tuple[str, str]] = {
     "hdf5": ("hdf5.read_hdf5", ".h5 .hdf5"),
     "xlsx": ("excel.read_excel", ".xlsx .xlsm"),
     "xls": ("excel.read_excel", ".xls"),
-    "parquet": ("parquet.read_parquet", ".parquet"),
+    "parquet": ("parquet.read_parquet", ".parquet .parq .pq"),
     "r": ("r_files.read_r", ".rds .rdata .rda"),
     "spss": ("statistical.read_spss", ".sav .zsav .por"),
     "stata": ("statistical.read_stata", ".dta"),
@@ -42,28 +38,6 @@ _OF_CELLS = ("xlsx", "xls", "parquet", "r", "spss", "stata")  # these may hold a
 READERS = {suffix: name for name, (_, suffixes) in _OF_FILES.items() for suffix in suffixes.split()}
 
 
-def suffix_of(path: Path) -> str:
-    """The suffix that names the format: .csv for table.CSV.gz."""
-    return (path.with_suffix("") if path.suffix.lower() in OPENERS else path).suffix.lower()
-
-
-@contextmanager
-def reading(path: Path, folders: bool = False) -> Iterator[None]:
-    """Name the file in any failure. Libraries meet a damaged file with exceptions of every type."""
-    try:
-        if not (path.is_file() or (folders and path.is_dir())):
-            raise InputError("It is not a regular file." if path.exists() else "There is no such file.")
-        with np.errstate(all="ignore"):  # extreme cells are refused once they are found
-            yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    except MemoryError as error:
-        raise InputError(f"{path}: It needs more memory than this process can have.") from error
-    except Exception as error:
-        reason = str(getattr(error, "strerror", None) or error).strip().partition("\n")[0][:200]
-        raise InputError(f"{path}: Cannot read it as {suffix_of(path) or 'text'}: {reason}") from error
-
-
 def read_as(name: Format, source: Any, options: Reading) -> Table:
     """Call the reader of a format."""
     module, function = (
@@ -73,17 +47,25 @@ def read_as(name: Format, source: Any, options: Reading) -> Table:
     return replace(table, format=table.format or name)
 
 
-def read_table(path: Path, options: Reading) -> Table:
-    """The array in a file of any format. Call it within `reading`."""
-    name = "10x" if path.is_dir() else READERS.get(suffix_of(path), "text")
+def open_table(path: Path, options: Reading) -> Table:
+    """The array in a file of any format, which may be a `Stream`. Call it within `reading`."""
+    name = READERS.get(suffix_of(path), "text")
+    if path.is_dir() and name != "parquet":
+        name = "parquet" if any(path.rglob("*.parquet")) and not any(path.rglob("*.mtx*")) else "10x"
     if options.format in _OF_FILES:
         name = options.format
     elif options.format and not options.is_literal and name not in _OF_CELLS:
         name = "text"
     table = read_as(name, path, options)
-    check_sides(table.values.shape)
-    if not is_sparse(table.values):
+    if stream_of(table.values) is not None:
         return table
+    check_sides(table.values.shape)
     if hasattr(table.values, "check_format"):  # SciPy's kernels trust the stored indices
         table.values.check_format(full_check=True)
-    return replace(table, values=table.values.tocsr())
+    return replace(table, values=compressed(table.values)) if is_sparse(table.values) else table
+
+
+def loaded(table: Table) -> Table:
+    """`table`, with all its rows in memory."""
+    stream = stream_of(table.values)
+    return (table if stream is None else replace(table, values=stream.whole())).ruled()

@@ -1,39 +1,72 @@
 """Data frames, in memory and from files, by the same rules as a text table."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from certpca.core.matrix.checks import WHOLE, is_rounded
+from certpca.core.matrix.checks import WHOLE
 from certpca.errors import InputError
 from certpca.io.announced import table_of
 from certpca.io.columns import TEXT
-from certpca.io.grid import BLANK, GAP, NUMBER, WORD, Grid, parse, unspelled
+from certpca.io.facts import wholes
+from certpca.io.grid import WORD, Grid, grid_of_columns
 from certpca.io.spelling import word_values
+from certpca.io.stream import Source, Stream, mapped, texts_of
 from certpca.io.table import Table
 from certpca.options import Reading
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Framed(Grid):
+    """The cells of a frame, or of some of its rows, and what it says of them."""
+
+    names: Sequence[str]
+    classes: Sequence[int]  # columns that are no measurements, even if their classes are called 1 and 2
+    index: Any  # the rows' names, or an array of their numbers, or None
+    is_indexed: bool  # whether the index is the first column, as in a text table
+
+
 def table_of_frame(frame: Any, options: Reading, names: Sequence[str] | None = None) -> Table:
     """A frame of pandas, Polars or Arrow. The index of one from pandas names the rows."""
-    index, classes, numbered = None, [], False
+    return _table(options, framed(frame, options, names))
+
+
+def table_of_columns(
+    names: Sequence[str],
+    columns: Sequence[Any],
+    options: Reading,
+    classes: Sequence[int] = (),
+    index: list[str] | None = None,
+) -> Table:
+    """Columns that are arrays of numbers, or of objects with None for missing."""
+    return _table(options, _framed(names, columns, options, classes, index))
+
+
+def table_of_frames(source: Source, options: Reading) -> Table:
+    """A source whose blocks are `framed`."""
+    return Table(Stream(source), rules=partial(_table, options))
+
+
+def framed(frame: Any, options: Reading, names: Sequence[str] | None = None, top: int = 0) -> Framed:
+    """`top` rows come before these."""
+    index, heading, classes = None, "", []
     if hasattr(frame, "iloc"):
         types = list(frame.dtypes)
         classes = [j for j, dtype in enumerate(types) if dtype.name == "category"]
         alike = len(set(types)) == 1 and isinstance(types[0], np.dtype) and types[0].kind in "iuf"
-        columns = list(frame.to_numpy().T) if alike else [_of_pandas(column) for _, column in frame.items()]
+        columns = frame.to_numpy().T if alike else [_of_pandas(column) for _, column in frame.items()]
         numbered = frame.index.dtype.kind in "iu" and frame.index.name is None
-        if not numbered or options.transpose or not np.array_equal(frame.index, np.arange(len(frame))):
-            index = _label(frame.index.name or ""), list(map(_label, frame.index))
-        given = list(map(_label, frame.columns))
+        index = np.asarray(frame.index) if numbered else list(map(_label, frame.index))
+        heading, given = _label(frame.index.name or ""), list(map(_label, frame.columns.tolist()))
     else:
         given = list(getattr(frame, "column_names", frame.columns))
         columns = [_of_arrow(frame[name]) for name in given]
     if names is not None and len(names) != len(given):
         raise InputError(f"There are {len(names)} feature names for {len(given)} features.")
-    return table_of_columns(names or given, columns, options, classes, index, numbered)
+    return _framed(names or given, columns, options, classes, index, heading, top)
 
 
 def _label(label: Any) -> str:
@@ -57,59 +90,44 @@ def _of_arrow(column: Any) -> Any:
     return np.fromiter(column.to_pylist() if hasattr(column, "to_pylist") else column.to_list(), object)
 
 
-def table_of_columns(
+def _framed(
     names: Sequence[str],
-    columns: Sequence[Any],
+    columns: Any,
     options: Reading,
-    classes: Sequence[int] = (),
-    index: tuple[str, list[str]] | None = None,
-    numbered: bool = False,
-) -> Table:
-    """Columns that are arrays of numbers, or of objects with None for missing.
-
-    The columns in `classes` are no measurements, even if their classes are called 1 and 2. `index` is the
-    heading of the row names and those names, which yield to a column of text if the rows are just `numbered`.
-    """
+    classes: Sequence[int],
+    index: Any,
+    heading: str = "",
+    top: int = 0,
+) -> Framed:
     if not len(columns) or not (n := len(columns[0])):
         raise InputError("It is empty.")
-    # In front, the index is what the first column of a text table is.
-    shift = int(index is not None and not numbered and not options.is_literal)
-    shape = n, len(columns) + shift
-    numbers, kinds = np.full(shape, np.nan, order="F"), np.full(shape, NUMBER, np.int8, order="F")
-    texts: list[Any] = [unspelled(n)] * shape[1]
-    rounded = np.zeros(shape, bool, order="F")
-    words, plain = word_values(options), np.zeros(shape[1], bool)
-    for j, column in enumerate(columns, shift):
-        if column.dtype.kind in "iuf":
-            numbers[:, j], plain[j] = column, True
-        else:
-            cells = [
-                cell if type(cell) is float and cell == cell else "" if cell is None else str(cell)
-                for cell in column.tolist()
-            ]
-            numbers[:, j], kinds[:, j], texts[j], rounded[:, j] = parse(cells, options.decimal or ".", words)
-    for j in np.flatnonzero(plain & ~(np.abs(numbers) < WHOLE).all(axis=0)).tolist():
-        kinds[np.isnan(numbers[:, j]), j], kinds[np.isinf(numbers[:, j]), j] = BLANK, GAP
-        if (column := columns[j - shift]).dtype != np.float64:
-            large = np.isfinite(numbers[:, j]) & (np.abs(numbers[:, j]) >= WHOLE)
-            rounded[large, j], texts[j] = (
-                list(map(is_rounded, column[large])),
-                np.where(large, column.astype(str), None),
-            )
-    if index and shift:
-        names, texts[0], kinds[:, 0] = [index[0], *names], np.array(index[1], object), WORD
-    body = Grid(
-        numbers, kinds, texts, rounded, np.arange(n), np.arange(1, n + 1), np.full(n, shape[1]), "Row"
-    )
-    declared = {j + shift: TEXT for j in classes}
-    if shift:
+    if is_indexed := isinstance(index, list) and not options.is_literal:
+        names, columns, classes = [heading, *names], [np.full(n, np.nan), *columns], [j + 1 for j in classes]
+    grid = grid_of_columns(columns, options.decimal or ".", word_values(options), top, "Row")
+    if is_indexed:
+        grid.texts[0], grid.kinds[:, 0] = np.array(index, object), WORD
+    return Framed(**vars(grid), names=names, classes=classes, index=index, is_indexed=is_indexed)
+
+
+def _table(options: Reading, cells: Any) -> Table:
+    body: Framed = replace(cells.head, stream=cells) if isinstance(cells, Stream) else cells
+    declared = dict.fromkeys(body.classes, TEXT)
+    if body.is_indexed:
         options, declared[0] = replace(options, row_names=options.row_names is not False), ""
-    table = table_of(body, names, options, [], declared=declared)
-    if (
-        index
-        and not shift
-        and not (numbered and table.row_names and table.corner)
-        and len(index[1]) == len(table.values)
-    ):
-        return replace(table, row_names=index[1])
-    return table
+    table = table_of(body, body.names, options, [], declared=declared)
+    if body.index is None or body.is_indexed or body.shape[0] != table.values.shape[0]:
+        return table
+    if isinstance(body.index, np.ndarray):  # numbers yield to a column of text, and 0, 1, 2, ... say nothing
+        numbers = wholes(mapped(body, _index_numbers), 0)
+        is_usual = numbers and numbers.counts_up and not numbers.first and not options.transpose
+        if is_usual or (table.row_names and table.corner):
+            return table
+    return replace(table, row_names=texts_of(body, _index_texts))
+
+
+def _index_numbers(body: Framed) -> Any:
+    return body.index[:, None].astype(np.float64)
+
+
+def _index_texts(body: Framed) -> list[str]:
+    return list(map(str, body.index))

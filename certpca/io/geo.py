@@ -23,7 +23,7 @@ _NO_VALUES = (
 def read_series_matrix(text: Text, options: Reading) -> Table:
     preamble = text.skip_to("!series_matrix_table_begin")
     lines = [line.strip() for line in preamble if options.labels and line.lstrip('"').startswith("!Sample_")]
-    facts = sample_facts([next(csv.reader([line], delimiter=text.delimiter())) for line in lines])
+    facts = sample_facts([next(csv.reader([line], delimiter=text.delimiter)) for line in lines])
     return _with_facts(text, options, facts)
 
 
@@ -36,7 +36,7 @@ def _with_facts(text: Text, options: Reading, facts: dict[str, Callable[[], list
 
 def read_soft(text: Text, options: Reading) -> Table:
     if preamble := text.skip_to("!dataset_table_begin"):
-        return _with_facts(text, options, _subsets(preamble, next(text.rows(text.delimiter()), (0, []))[1]))
+        return _with_facts(text, options, _subsets(preamble, next(text.rows(text.delimiter), (0, []))[1]))
     samples = list(_samples(text))
     platforms: dict[str, list[tuple[dict[str, str], dict[str, str]]]] = {}
     for about, values in samples:

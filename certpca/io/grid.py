@@ -13,19 +13,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certpca.arrays import Floats, Indices
-from certpca.core.matrix.checks import WHOLE
+from certpca.core.matrix.checks import WHOLE, is_rounded
 from certpca.errors import InputError
 from certpca.io.limits import check_cells, check_sides
 from certpca.io.spelling import NO_WORDS, is_error, loses_digits, number, plain_numbers, stands_for_number
+from certpca.io.stream import Stream, Unstreamable, mapped, question, texts_of
 
 # A GAP is no number, but no sign of text either: NA, Inf, <0.1, or a number with the other decimal mark.
 BLANK, GAP, NUMBER, WORD = range(4)
 _BATCH = 2**16  # cells parsed in one call
+_BY_ROW = ("numbers", "kinds", "rounded", "origin", "lines", "lengths")
 
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """A rectangle of cells. Cell (i, j) is spelled `texts[j][origin[i]]`, or None for a plain number."""
+    """A rectangle of cells. Cell (i, j) is spelled `texts[j][origin[i]]`, or None for a plain number.
+
+    With a `stream` of all its rows, the arrays hold only the first ones and, of a text, the last.
+    """
 
     numbers: Floats
     kinds: NDArray[np.int8]
@@ -35,10 +40,29 @@ class Grid:
     lines: Indices  # each row's place in the file, from 1
     lengths: Indices  # how many cells each row had there
     unit: str = "Line"
+    stream: Stream | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.lines if self.stream is None else self.stream), self.kinds.shape[1]
+
+    @cached_property
+    def values(self) -> Any:
+        """The numbers of all the rows."""
+        return mapped(self, _numbers)
 
     def rows(self, which: Any) -> Grid:
-        parts = ("numbers", "kinds", "rounded", "origin", "lines", "lengths")
-        return replace(self, **{part: getattr(self, part)[which] for part in parts})
+        """Of a streamed text, a slice that lies among its first lines, or runs from those to its last."""
+        grid = replace(self, **{part: getattr(self, part)[which] for part in _BY_ROW}, stream=None)
+        if self.stream is None:
+            return grid
+        (start, stop, _), top = which.indices(len(self.lines)), len(self.stream.before[0].lines)
+        if stop <= top:
+            return grid
+        if start >= top:
+            raise Unstreamable("its table starts late")
+        before, after = grid.rows(slice(top - start)), grid.rows(slice(top - start, None))
+        return replace(grid, stream=replace(self.stream, before=(before,), after=(after,)))
 
     def text(self, i: int, j: int) -> str:
         return _spelled(self.texts[j][self.origin[i]], self.numbers[i, j])
@@ -46,8 +70,8 @@ class Grid:
     def row_texts(self, i: int) -> list[str]:
         return [self.text(i, j) for j in range(self.kinds.shape[1])]
 
-    def column_texts(self, j: int) -> list[str]:
-        return list(map(_spelled, self.texts[j][self.origin].tolist(), self.numbers[:, j].tolist()))
+    def column_texts(self, j: int) -> Sequence[str]:
+        return texts_of(self, _column_texts, j)
 
     @cached_property
     def odd(self) -> Indices:
@@ -60,16 +84,35 @@ class Grid:
         return np.flatnonzero((self.kinds == WORD).any(axis=1))
 
     def count(self, kind: int, axis: int) -> Indices:
-        if axis == 1:
-            return np.count_nonzero(self.kinds == kind, axis=1)
-        counts = np.full(self.kinds.shape[1], len(self.kinds) * (kind == NUMBER))
-        counts[self.odd] = (self.kinds[:, self.odd] == kind).sum(axis=0, dtype=np.int32)
-        return counts
+        return np.count_nonzero(self.kinds == kind, axis=1) if axis else _count(self, kind)
+
+    @property
+    def first_filled(self) -> int:
+        """The first column that is not blank."""
+        return int(np.argmax(self.count(NUMBER, 0) + self.count(WORD, 0) + self.count(GAP, 0) > 0))
 
     def describe(self, i: int, j: int, name: str = "") -> str:
+        if self.stream is not None:
+            block, i = self.stream.holding(i)
+            return str(block.describe(i, j, name))
         content = "empty" if self.kinds[i, j] == BLANK else repr(self.text(i, j)[:60])
         content += ", a spreadsheet error" * is_error(self.text(i, j))
         return f"{self.unit} {self.lines[i]}, column {j + 1}{f' ({name})' if name else ''} is {content}"
+
+
+def _numbers(grid: Grid) -> Floats:
+    return grid.numbers
+
+
+def _column_texts(grid: Grid, j: int) -> list[str]:
+    return list(map(_spelled, grid.texts[j][grid.origin].tolist(), grid.numbers[:, j].tolist()))
+
+
+@question(np.add)
+def _count(grid: Grid, kind: int) -> Indices:
+    counts = np.full(grid.kinds.shape[1], len(grid.kinds) * (kind == NUMBER))
+    counts[grid.odd] = (grid.kinds[:, grid.odd] == kind).sum(axis=0, dtype=np.int32)
+    return counts
 
 
 def _spelled(cell: Any, value: float) -> str:
@@ -110,6 +153,33 @@ def _judge(cell: str, decimal: str, words: Mapping[str, float]) -> tuple[float, 
     if math.isfinite(value := number(cell, decimal)):
         return value, NUMBER
     return math.nan, BLANK if not cell.strip() else GAP if stands_for_number(cell) else WORD
+
+
+def grid_of_columns(columns: Any, decimal: str, words: Mapping[str, float], top: int, unit: str) -> Grid:
+    """Arrays of numbers, or of objects with None for missing. `top` rows of the file come before them."""
+    n, d = shape = len(columns[0]), len(columns)
+    kinds, rounded = np.full(shape, NUMBER, np.int8, order="F"), np.zeros(shape, bool, order="F")
+    texts: list[Any] = [unspelled(n)] * d
+    plain = np.ones(d, bool)
+    is_block = isinstance(columns, np.ndarray)  # of numbers, which need no copy if they are float64
+    numbers = columns.T.astype(np.float64, copy=False) if is_block else np.empty(shape, order="F")
+    for j, column in enumerate(() if is_block else columns):
+        if column.dtype.kind in "iuf":
+            numbers[:, j] = column
+        else:
+            cells = [
+                cell if type(cell) is float and cell == cell else "" if cell is None else str(cell)
+                for cell in column.tolist()
+            ]
+            numbers[:, j], kinds[:, j], texts[j], rounded[:, j] = parse(cells, decimal, words)
+            plain[j] = False
+    for j in np.flatnonzero(plain & ~(np.einsum("ij,ij->j", numbers, numbers) < WHOLE**2)).tolist():
+        kinds[np.isnan(numbers[:, j]), j], kinds[np.isinf(numbers[:, j]), j] = BLANK, GAP
+        large = np.isfinite(numbers[:, j]) & (np.abs(numbers[:, j]) >= WHOLE)
+        if (column := columns[j]).dtype != np.float64 and large.any():
+            rounded[large, j] = list(map(is_rounded, column[large]))
+            texts[j] = np.where(large, column.astype(str), None)
+    return Grid(numbers, kinds, texts, rounded, np.arange(n), np.arange(n) + top + 1, np.full(n, d), unit)
 
 
 def _batches(rows: Iterable[tuple[int, list[Any]]]) -> Iterator[tuple[list[Any], Indices, Indices]]:

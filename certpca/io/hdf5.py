@@ -1,28 +1,13 @@
-"""HDF5 files: those of 10x and AnnData, or plain arrays. And the size check for anything in HDF5."""
+"""HDF5 files: those of 10x and AnnData, or plain arrays."""
 
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 from certpca.io.formats import read_as
-from certpca.io.limits import check_cells
+from certpca.io.stored import rows_of, stored
 from certpca.io.table import Table, choose, require
 from certpca.io.tenx import table_of_group
 from certpca.options import Reading
-
-
-def check_stored(item: Any, path: Path) -> None:
-    """Refuse a dataset, or a group with one, that would take too much to read."""
-    for dataset in item.values() if hasattr(item, "values") else [item]:
-        for shape in getattr(dataset, "shape", None), getattr(dataset, "chunks", None):
-            if shape:
-                check_cells(shape, path, 64 if dataset.dtype.kind == "O" else dataset.dtype.itemsize)
-
-
-def stored(dataset: Any, path: Path) -> Any:
-    check_stored(dataset, path)
-    return dataset[()]
 
 
 def read_hdf5(path: Path, options: Reading) -> Table:
@@ -31,18 +16,16 @@ def read_hdf5(path: Path, options: Reading) -> Table:
             return read_as("h5ad", path, options)
         genomes = {name: item for name, item in file.items() if hasattr(item, "keys") and "barcodes" in item}
         if len(genomes) == 1 and options.key not in genomes:
-            return table_of_group(next(iter(genomes.values())), partial(stored, path=path), options)
+            return table_of_group(next(iter(genomes.values())), path, options)
         if genomes:
             key = choose(
                 {name: stored(item["shape"], path) for name, item in genomes.items()}, options.key, "genome"
             )
-            return replace(
-                table_of_group(genomes[key], partial(stored, path=path), replace(options, key=None)), key=key
-            )
+            return replace(table_of_group(genomes[key], path, replace(options, key=None)), key=key)
         names: list[str] = []
         file.visit(names.append)
         arrays = {name: file[name] for name in names if getattr(file[name], "ndim", 0) == 2}
         key = choose(
             {name: item.shape for name, item in arrays.items() if item.dtype.kind in "biuf"}, options.key
         )
-        return Table(stored(arrays[key], path), key=key)
+        return Table(rows_of(arrays[key], arrays[key].shape), key=key)

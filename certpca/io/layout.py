@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +12,10 @@ from numpy.typing import NDArray
 from certpca.arrays import Floats
 from certpca.errors import InputError
 from certpca.io import announced
-from certpca.io.columns import CLASS_NAME, ID_NAME, MAYBE_CLASS, counts_up, whole
+from certpca.io.columns import CLASS_NAME, ID_NAME, MAYBE_CLASS
+from certpca.io.facts import counts_up, distinct, whole, wholes
 from certpca.io.grid import BLANK, GAP, NUMBER, WORD, Grid
+from certpca.io.stream import Unstreamable, question, summed
 from certpca.io.table import Table, listing
 from certpca.options import Reading
 
@@ -128,6 +131,8 @@ def _table_starts(grid: Grid, numeric: Mask, start: int, headers: list[int]) -> 
 
 
 def _one_of_several(grid: Grid, starts: list[int], options: Reading) -> Table:
+    if grid.stream is not None:
+        raise Unstreamable("it has several tables")
     keys = [str(number) for number in range(1, len(starts) + 1)]
     if options.key not in keys:
         places = (
@@ -144,8 +149,8 @@ def _one_of_several(grid: Grid, starts: list[int], options: Reading) -> Table:
 
 def _rank(grid: Grid, i: int, numeric: Mask) -> tuple[int, int]:
     """Names are all different, unlike units or classes. Of two such rows, a blank line ends a title."""
-    distinct = {grid.text(i, j) for j in np.flatnonzero(numeric).tolist()} - {""}
-    return len(distinct), int(grid.lines[i] - i)
+    names = {grid.text(i, j) for j in np.flatnonzero(numeric).tolist()} - {""}
+    return len(names), int(grid.lines[i] - i)
 
 
 def _levels(grid: Grid, headers: list[int], best: int, numeric: Mask) -> list[int]:
@@ -199,17 +204,16 @@ def _labels(grid: Grid, top: int, numeric: Mask) -> bool:
     if top + 1 >= len(grid.lines):
         return False
     columns = np.flatnonzero(numeric)
-    kinds, first = grid.kinds[top, columns], int(np.argmax(grid.count(BLANK, axis=0) < len(grid.lines)))
+    kinds, first = grid.kinds[top, columns], grid.first_filled
     row, below = grid.numbers[top, columns], grid.numbers[top + 1 :][:50, columns]
     labels = row[kinds == NUMBER]
-    distinct = len(np.unique(labels)) == len(labels) > 0
-    corner, side = grid.text(top, first), grid.numbers[top + 1 :, first]
-    side_is_labels = not numeric[first] or (whole(side) and len(np.unique(side)) == len(side))
-    if distinct and side_is_labels and (not corner or _is_short(grid, top, grid.rows(slice(top + 1, None)))):
-        return True
-    if distinct and kinds[0] == WORD and np.array_equal(labels, side):
-        return True
-    if distinct and side_is_labels and ID_NAME.fullmatch(corner):
+    differ = len(np.unique(labels)) == len(labels) > 0
+    corner, body = grid.text(top, first), grid.rows(slice(top + 1, None))
+    if differ and (not corner or _is_short(grid, top, body) or ID_NAME.fullmatch(corner)):
+        side = wholes(body.values, first)
+        if not numeric[first] or (side and distinct(body.values, first) == side.numbers):
+            return True
+    if differ and kinds[0] == WORD and np.array_equal(labels, body.numbers[:, first]):
         return True
     if len(labels) == len(row) and counts_up(row) and row[0] in (0, 1) and len(row) > 1:
         square = len(grid.lines) - top == len(row) and np.array_equal(row, grid.numbers[top:, columns[0]])
@@ -220,7 +224,7 @@ def _labels(grid: Grid, top: int, numeric: Mask) -> bool:
             f"{grid.describe(top, j)}, in a row of numbers. Use --header if that row holds names, "
             "or --no-header if it is a sample."
         )
-    if distinct and _stands_out(labels, below[:, kinds == NUMBER]) and len(grid.lines) - top != len(row):
+    if differ and _stands_out(labels, below[:, kinds == NUMBER]) and len(grid.lines) - top != len(row):
         raise InputError(
             f"{grid.unit} {grid.lines[top]} ({listing(grid.row_texts(top)[:4])}, ...) is numbers, but unlike "
             "the rows under it. Use --header if it holds names, or --no-header if it is a sample."
@@ -281,10 +285,14 @@ def _is_footer(grid: Grid, start: int, i: int) -> bool:
         return len(kinds) > 1 and bool(apart or label.startswith("#") or ":" in label or label.count(" ") > 1)
     if not _SUMMARY.fullmatch(label) or not numbers.any():
         return False
-    above = grid.numbers[start:i, numbers]
-    if i - start > 1 and _SUMMARY.fullmatch(grid.text(i - 1, first)):
-        above = above[:-1]
-    for summary in above.sum(axis=0), above.mean(axis=0):
-        if np.mean(np.abs(grid.numbers[i, numbers] - summary) <= 0.01 * np.abs(above).mean(axis=0)) > 0.75:
-            return True
-    return False
+    stop = i - bool(i - start > 1 and _SUMMARY.fullmatch(grid.text(i - 1, first)))
+    n, totals, sizes = _totals(grid.rows(slice(start, stop)).values[:, numbers])
+    return any(
+        np.mean(np.abs(grid.numbers[i, numbers] - summary) <= 0.01 * sizes / n) > 0.75
+        for summary in (totals, totals / n)
+    )
+
+
+@question(summed)
+def _totals(X: Any) -> tuple[int, Floats, Floats]:
+    return len(X), X.sum(axis=0), np.abs(X).sum(axis=0)

@@ -1,6 +1,8 @@
 """NumPy's .npy and .npz files, and the .npz of `scipy.sparse.save_npz`. Nothing is unpickled."""
 
 import zipfile
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -8,12 +10,14 @@ import numpy as np
 from numpy.lib import format as npy
 
 from certpca.errors import InputError
+from certpca.io import stream
 from certpca.io.limits import check_cells, check_sides
 from certpca.io.table import Table, choose, texts
 from certpca.options import Kind, Reading
 
 _KINDS: dict[str, Kind] = {"A": "matrix", "X": "data"}
 _BESIDE = ("feature_names", "truth")
+_LEAST_ROWS = 512  # of a block: in column order, each column of one then fills a page
 
 
 def _header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:
@@ -48,8 +52,31 @@ class Archive:
 
 
 def read_npy(path: Path, options: Reading) -> Table:
+    def whole() -> Any:
+        check_sides(shape)
+        with path.open("rb") as file:
+            return _array(file, path).T if flipped else _array(file, path)
+
     with path.open("rb") as file:
-        return Table(_array(file, path))
+        (shape, dtype), flipped = _header(file), False
+    if len(shape) != 2 or dtype.kind not in "biuf" or 0 in shape:
+        return Table(whole())
+    flipped = bool(options.transpose)
+    n, d = shape[::-1] if flipped else shape
+    check_sides([d])
+    check_cells(shape, path, dtype.itemsize, loaded=False)
+    parts = stream.cuts(n, max(_LEAST_ROWS, stream.BLOCK_CELLS // d))
+    rows = stream.Stream(
+        stream.Source(*parts, n * d, partial(_blocks, path.absolute(), flipped), whole, path)
+    )
+    return Table(rows.T if flipped else rows)
+
+
+def _blocks(path: Path, flipped: bool, parts: Sequence[slice]) -> Iterator[Any]:
+    """Each is copied from a mapping of its own, so that the pages read do not count as this process's."""
+    for rows in parts:
+        array = np.load(path, mmap_mode="r")
+        yield np.array((array.T if flipped else array)[rows])
 
 
 def read_npz(path: Path, options: Reading) -> Table:

@@ -1,31 +1,139 @@
-"""Parquet files, through PyArrow."""
+"""Parquet, as a file or as a folder of parts, through PyArrow."""
 
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote
 
-from certpca.io.frames import table_of_frame
+from certpca.errors import InputError
+from certpca.io import stream
+from certpca.io.frames import Framed, framed, table_of_frames
 from certpca.io.limits import check_bytes, check_cells, check_sides
-from certpca.io.table import Table, require
+from certpca.io.table import Table, listing, require
 from certpca.options import Reading
+
+_LEAST_ROWS = 512  # of a batch, since each column of one takes some microseconds
+_BUFFER = 2**16  # for each column; without one, its part of a row group is read whole
+
+
+class _Group(NamedTuple):
+    file: Path
+    number: int
+    top: int  # the rows before it
 
 
 def read_parquet(path: Path, options: Reading) -> Table:
     parquet = require("pyarrow.parquet", "parquet")
     require("pandas", "parquet")
-    with parquet.ParquetFile(path) as file:
-        metadata, schema = file.metadata, file.schema
-        groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
-        chunks = [group.column(j) for group in groups for j in range(metadata.num_columns)]
-        check_sides((metadata.num_rows, metadata.num_columns))
-        check_cells([sum(chunk.num_values for chunk in chunks)], path, itemsize=32)
-        check_bytes(sum(chunk.total_uncompressed_size for chunk in chunks), path)
-        texts = [column.path for column in schema if column.physical_type == "BYTE_ARRAY"]
-        strings = [field.name for field in file.schema_arrow if str(field.type).endswith("string")]
-        described = (file.schema_arrow.pandas_metadata or {}).get("columns", ())
-        classes = [column["name"] for column in described if column["pandas_type"] == "categorical"]
-    # As dictionaries, a long text that every row repeats is held once.
-    with parquet.ParquetFile(path, read_dictionary=texts) as file:
-        frame = file.read(use_threads=False).to_pandas(use_threads=False)
-    types = dict.fromkeys(strings, "object") | dict.fromkeys(classes, "category")
-    for name in types.keys() & set(frame.columns):
-        frame[name] = frame[name].astype(types[name])
-    return table_of_frame(frame, options)
+    files, groups, heights = _files(path.absolute()), [], []
+    sizes, names = {}, parquet.read_schema(files[0]).names
+    check_sides([len(names)])
+    for file in files:
+        metadata = parquet.read_metadata(file)
+        if (own := metadata.schema.to_arrow_schema().names) != names:
+            differing = listing(sorted(set(own) ^ set(names))) or "their order"
+            raise InputError(f"The columns of {files[0].name} and {file.name} differ in {differing}.")
+        own = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
+        chunks = [group.column(j) for group in own for j in range(metadata.num_columns)]
+        sizes[file] = sum(c.num_values for c in chunks), sum(c.total_uncompressed_size for c in chunks)
+        groups += [(file, number) for number, group in enumerate(own) if group.num_rows]
+        heights += [group.num_rows for group in own if group.num_rows]
+    cells, size = map(sum, zip(*sizes.values(), strict=True))
+
+    def check(loaded: bool) -> None:
+        check_cells([cells], path, 32, loaded)
+        check_bytes(size, path, loaded)
+
+    def whole() -> Framed:
+        check_sides([sum(heights)])
+        check(loaded=True)
+        return reader.whole(files)
+
+    check(loaded=False)
+    reader = _Reader(path.absolute(), options, max(_LEAST_ROWS, stream.BLOCK_CELLS // max(1, len(names))))
+    parts = [_Group(*group, top) for group, top in zip(groups, accumulate(heights, initial=0), strict=False)]
+    return table_of_frames(stream.Source(parts, heights, cells, reader.blocks, whole, path), options)
+
+
+def _files(path: Path) -> list[Path]:
+    """A folder's parts, with part.2 before part.10. Writers start their other files with _ or a dot."""
+    if not path.is_dir():
+        return [path]
+
+    def is_part(file: Path) -> bool:
+        return file.is_file() and not any(
+            name.startswith(("_", ".")) for name in file.relative_to(path).parts
+        )
+
+    def order(file: Path) -> list[Any]:
+        return [int(piece) if i % 2 else piece for i, piece in enumerate(re.split(r"(\d+)", str(file)))]
+
+    files = sorted(filter(is_part, path.rglob("*")), key=order)
+    if not (files := [file for file in files if file.suffix.lower() in (".parquet", ".parq", ".pq", "")]):
+        raise InputError("The folder has no Parquet file.")
+    return files
+
+
+@dataclass(frozen=True)
+class _Reader:
+    path: Path
+    options: Reading
+    height: int  # of a batch
+
+    def blocks(self, groups: Sequence[_Group]) -> Iterator[Framed]:
+        for path, number, top in groups:
+            with _opened(path) as file:
+                schema = file.schema_arrow
+                for batch in file.iter_batches(self.height, [number], use_threads=False):
+                    yield framed(self._frame(batch, schema, path, top), self.options, top=top)
+                    top += len(batch)
+
+    def whole(self, paths: Sequence[Path]) -> Framed:
+        import pandas
+
+        frames: list[Any] = []
+        for path in paths:
+            with _opened(path) as file:
+                table = file.read(use_threads=False)
+            frames.append(self._frame(table, table.schema, path, sum(map(len, frames))))
+        if len(frames := [frame for frame in frames if len(frame)] or frames[:1]) > 1:
+            classes = frames[0].select_dtypes("category")  # each part has categories of its own
+            frames = [pandas.concat(frames).astype(dict.fromkeys(classes, "category"))]
+        return framed(frames[0], self.options)
+
+    def _frame(self, batch: Any, schema: Any, path: Path, top: int) -> Any:
+        """These rows as pandas has them when it reads the whole file or folder."""
+        import pandas
+
+        frame, about = batch.to_pandas(use_threads=False), schema.pandas_metadata or {}
+        classes = {one["name"] for one in about.get("columns", ()) if one["pandas_type"] == "categorical"}
+        for name in frame.select_dtypes("category").columns.difference(classes, sort=False):
+            frame[name] = frame[name].astype(object)
+        for name in classes.intersection(frame.columns) if classes else ():
+            frame[name] = frame[name].astype("category")
+        if isinstance(frame.index, pandas.RangeIndex):
+            ranges = [one for one in about.get("index_columns", ()) if isinstance(one, dict)]
+            own: Any = ranges[0] if ranges and path == self.path else {"start": 0, "step": 1, "name": None}
+            first = own["start"] + top * own["step"]
+            frame.index = pandas.RangeIndex(
+                first, first + len(frame) * own["step"], own["step"], name=own["name"]
+            )
+        for folder in path.relative_to(self.path).parts[:-1]:  # year=2020 stands for a column
+            name, equals, value = map(unquote, folder.partition("="))
+            if equals and name not in frame:
+                frame[name] = pandas.Categorical([value]).repeat(len(frame))
+        return frame
+
+
+def _opened(path: Path) -> Any:
+    """Texts are read as dictionaries, so that a long one that every row repeats is held once."""
+    from pyarrow import parquet
+
+    metadata = parquet.read_metadata(path)
+    texts = [column.path for column in metadata.schema if column.physical_type == "BYTE_ARRAY"]
+    return parquet.ParquetFile(
+        path, metadata=metadata, read_dictionary=texts, buffer_size=_BUFFER, pre_buffer=False
+    )

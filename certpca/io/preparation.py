@@ -7,6 +7,7 @@ from certpca.core.matrix.checks import check_shape, is_sparse
 from certpca.errors import InputError
 from certpca.io.missing import ADVICE, Data, completed, without_codes
 from certpca.io.square import check_filled, interpret
+from certpca.io.stream import Stream, Unstreamable
 from certpca.io.table import Table
 from certpca.options import Reading
 
@@ -19,17 +20,13 @@ _COUNTS = (
 
 def prepared(table: Table, options: Reading) -> tuple[Table, Data | None]:
     """The table with its kind settled. Unless it is a matrix, its array moves to the `Data`."""
-    if options.key is not None and table.key is None:
-        raise InputError("It holds a single table, so --key does not apply.")
-    if table.format != "h5ad" and (options.layer, options.mask) != (None, None):
-        raise InputError("--layer and --mask are for AnnData. Here, use --key and --columns.")
-    check_shape(table.values.shape)
-    if table.values.dtype.kind not in "biuf":
-        raise InputError(f"Expected an array of real numbers: its type is {table.values.dtype}.")
+    table = table.ruled()
+    _check(table, options)
     if options.chooses and not table.selected:
         from certpca.io.selection import select_array  # a plain array loads none of the rules for tables
 
         table = select_array(table, options)
+        _check(table, options)
     table = interpret(without_codes(table, options), options.input or table.kind)
     if table.kind == "matrix":
         check_filled(table, " In a matrix nothing is filled in, but --drop leaves a feature out.")
@@ -50,6 +47,23 @@ def prepared(table: Table, options: Reading) -> tuple[Table, Data | None]:
     if table.format in ("h5ad", "10x") and _are_counts(data.X[:_FIRST_CELLS]):
         table = replace(table, notes=(*table.notes, _COUNTS))
     return replace(table, values=None, describe=None, annotations={}), completed(data, options.missing)
+
+
+def _check(table: Table, options: Reading) -> None:
+    values = table.values
+    if options.key is not None and table.key is None:
+        raise InputError("It holds a single table, so --key does not apply.")
+    if table.format != "h5ad" and (options.layer, options.mask) != (None, None):
+        raise InputError("--layer and --mask are for AnnData. Here, use --key and --columns.")
+    check_shape(values.shape)
+    if values.dtype.kind not in "biuf":
+        raise InputError(f"Expected an array of real numbers: its type is {values.dtype}.")
+    if isinstance(values, Stream):
+        if values.flipped != table.features_in_rows(options):
+            raise Unstreamable("it is stored feature by feature")
+        kind = options.input or table.kind
+        if kind == "matrix" or (kind is None and values.shape[0] == values.shape[1]):
+            raise Unstreamable("it may be a matrix")
 
 
 def _are_counts(X: Any) -> bool:

@@ -11,9 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from certpca.errors import InputError
-from certpca.io.formats import suffix_of
 from certpca.io.frames import table_of_columns, table_of_frame
-from certpca.io.limits import check_sides, read_bytes
+from certpca.io.limits import check_sides, read_bytes, suffix_of
 from certpca.io.table import Table, choose, require
 from certpca.options import Reading
 from certpca.process import GLOBAL_SETTINGS
@@ -159,8 +158,7 @@ def _table(item: Any, options: Reading) -> Table:
     if hasattr(item, "iloc"):
         return table_of_frame(item, options)
     if isinstance(item, _Frame):
-        index = None if item.row_names is None else ("", item.row_names)
-        return table_of_columns(item.names, item.columns, options, item.classes, index)
+        return table_of_columns(item.names, item.columns, options, item.classes, item.row_names)
     if hasattr(item, "coords") or isinstance(item, np.ndarray):
         return _labelled_matrix(item)
     kind = "".join(np.ravel(getattr(item, "class", [])).tolist())

@@ -13,7 +13,7 @@ from certpca.atomic import PathLike, check_writable, replacing
 from certpca.errors import InputError
 from certpca.findings import RESULT_FORMAT, UNSAVED, Progress, component_names
 from certpca.instance import Source
-from certpca.io.formats import reading
+from certpca.io.failures import reading
 from certpca.io.limits import read_bytes
 from certpca.io.numpy_files import Archive
 from certpca.result import AlternativesResult, Result

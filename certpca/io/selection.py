@@ -2,19 +2,20 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from certpca.arrays import Indices
 from certpca.core.matrix.checks import ROUNDED, is_sparse
 from certpca.errors import InputError
 from certpca.io.grid import GAP, WORD, Grid
 from certpca.io.names import Names, nearest, separated
 from certpca.io.spelling import is_missing, word_values
 from certpca.io.square import meant_symmetric, names_agree
+from certpca.io.stream import question, texts_of
 from certpca.io.table import Table, listing, part, picked, texts
 from certpca.options import Reading
 
@@ -59,10 +60,8 @@ def select_array(table: Table, options: Reading) -> Table:
     for given, size in zip(names, table.values.shape, strict=True):
         if given and len(given) != size:
             raise InputError(f"There are {len(given)} names for {size} rows or columns.")
-    rows, columns = (
-        Side(list(given or [""] * size)) for given, size in zip(names, table.values.shape, strict=True)
-    )
-    return select(replace(table, row_names=names[0], feature_names=None), columns, rows, options)
+    columns = Side(list(names[1] or [""] * table.values.shape[1]))
+    return select(replace(table, row_names=names[0], feature_names=None), columns, None, options)
 
 
 def select(
@@ -71,11 +70,11 @@ def select(
     """`table`, which has every column of the file, without those that are set aside or not wanted."""
     in_rows, n = table.features_in_rows(options), table.values.shape[0]
     choosing = options.chooses
-    rows = rows or Side(list(table.row_names or [""] * n) if choosing else [])
+    is_matrix = choosing and _is_matrix(table, columns, options)
+    rows = rows or Side(list(table.row_names or [""] * n) if choosing and (in_rows or is_matrix) else [])
     titles = columns.titles()
     row_titles = rows.titles() if in_rows else table.row_names
     if choosing:
-        is_matrix = _is_matrix(table, columns, options)
         table = replace(table, kind="matrix" if is_matrix else "data")
         if options.labels is not None:
             table = replace(
@@ -88,7 +87,7 @@ def select(
     if table.mask is not None:
         columns.aside |= dict.fromkeys(np.flatnonzero(~table.mask).tolist(), "by --mask")
     kept = np.flatnonzero(columns.usual())
-    kept_rows = np.flatnonzero(rows.usual()) if rows.aside else np.arange(n)
+    kept_rows = np.flatnonzero(rows.usual()) if rows.aside else range(n)
     if not len(kept) or not len(kept_rows):
         parts = (
             "It has no column of numbers, other than labels.",
@@ -105,7 +104,9 @@ def select(
         return cells.describe(kept_rows[i], kept[j], columns.names[kept[j]]) if cells else ""
 
     if cells is not None:
-        _check_cells(cells, kept_rows, kept, columns.names, options, in_rows)
+        body = cells.rows(kept_rows) if rows.aside and (len(cells.odd) or cells.rounded.any()) else cells
+        if fault := _wrong_cell(body, tuple(kept.tolist()), tuple(columns.names), options, in_rows):
+            raise InputError(fault[-1])
     named = any(columns.names) or (choosing and not in_rows)
     return replace(
         table,
@@ -127,7 +128,7 @@ def _is_matrix(table: Table, columns: Side, options: Reading) -> bool:
     n, usual = table.values.shape[0], np.flatnonzero(columns.usual())
     if names_agree(replace(table, column_names=columns.names)):
         return True
-    return n == len(usual) and meant_symmetric(part(table.values, np.arange(n), usual))
+    return n == len(usual) and meant_symmetric(part(table.values, range(n), usual))
 
 
 def _choose_in_matrix(columns: Side, rows: Side, options: Reading) -> list[str]:
@@ -180,7 +181,9 @@ def _unmatched(flag: str, item: str, known: list[str]) -> InputError:
     return InputError(f"--{flag} {item!r} matches nothing. {nearest(item, known)}{by_place}")
 
 
-def _labels(table: Table, features: Side, in_rows: bool, options: Reading, cells: Grid | None) -> list[str]:
+def _labels(
+    table: Table, features: Side, in_rows: bool, options: Reading, cells: Grid | None
+) -> Sequence[str]:
     name = str(options.labels)
     names = Names(features.titles())
     if name in table.annotations and name not in names.places:
@@ -195,27 +198,34 @@ def _labels(table: Table, features: Side, in_rows: bool, options: Reading, cells
     features.aside[j] = _AS_LABELS
     if cells is not None:
         return cells.row_texts(j) if in_rows else cells.column_texts(j)
-    line = table.values[[j]] if in_rows else table.values[:, [j]]
+    return texts_of((table.values.T if in_rows else table.values)[:, [j]], _spelled)
+
+
+def _spelled(line: Any) -> list[str]:
     return [f"{value:.15g}" for value in np.ravel(line.toarray() if is_sparse(line) else line).tolist()]
 
 
-def _check_cells(
-    cells: Grid, rows: Indices, columns: Indices, names: list[str], options: Reading, in_rows: bool
-) -> None:
-    """Refuse a rounded whole number, a word, and a cell such as <0.1 that --missing would fill in."""
+@question(lambda *faults: min(filter(None, faults), key=lambda fault: fault[:2], default=None))
+def _wrong_cell(
+    cells: Grid, columns: tuple[int, ...], names: tuple[str, ...], options: Reading, in_rows: bool
+) -> tuple[int, int, str] | None:
+    """A rounded whole number; or else a word, or a cell such as <0.1 that --missing would fill in.
+
+    It is given as which of the two it is, its column, and the message.
+    """
 
     def way_out(j: int) -> str:
         first = "--row-names or " * (j == 0)
         return f"If the column holds labels, use {first}--drop {shlex.quote(names[j] or f'column:{j + 1}')}."
 
-    for j in np.intersect1d(np.flatnonzero(cells.rounded.any(axis=0)), columns).tolist():
-        for i in rows[cells.rounded[rows, j]][:1]:
-            title = f"Column {j + 1}{f' ({names[j]})' if names[j] else ''}"
-            raise InputError(f"{title} has {cells.text(i, j)[:60]}. {ROUNDED} {way_out(j)}")
+    for j in np.intersect1d(np.flatnonzero(cells.rounded.any(axis=0)), columns)[:1].tolist():
+        title, i = f"Column {j + 1}{f' ({names[j]})' if names[j] else ''}", int(cells.rounded[:, j].argmax())
+        place = f"That is in {cells.unit.lower()} {cells.lines[i]}."
+        return 0, j, f"{title} has {cells.text(i, j)[:60]}. {place} {ROUNDED} {way_out(j)}"
     codes = word_values(options)
     for j in np.intersect1d(cells.odd, columns).tolist():
-        kinds = cells.kinds[rows, j]
-        suspects = rows[(kinds == WORD) | ((kinds == GAP) & (options.missing != "refuse"))]
+        kinds = cells.kinds[:, j]
+        suspects = np.flatnonzero((kinds == WORD) | ((kinds == GAP) & (options.missing != "refuse")))
         spelled = cells.texts[j][cells.origin[suspects]].tolist()
         wrong = {
             cell
@@ -223,11 +233,12 @@ def _check_cells(
             if isinstance(cell, str) and not is_missing(cell) and cell.strip().lower() not in codes
         }
         if wrong:
-            i = next(i for i, cell in zip(suspects, spelled, strict=True) if cell in wrong)
+            i = next(int(i) for i, cell in zip(suspects, spelled, strict=True) if cell in wrong)
             of_text = not in_rows and 2 * np.count_nonzero(cells.kinds[i, columns] == WORD) > len(columns)
-            raise InputError(
+            message = (
                 f"{cells.describe(i, j, names[j])}, in a column of numbers. If it means missing, use "
                 f"--na {shlex.quote(cells.text(i, j)[:60])} with --missing. {way_out(j)}"
-                + " If that row describes the samples, and features are in rows, use --transpose."
-                * bool(of_text)
             )
+            hint = " If that row describes the samples, and features are in rows, use --transpose."
+            return 1, j, message + hint * bool(of_text)
+    return None

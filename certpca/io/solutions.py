@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,10 +12,12 @@ import numpy as np
 from certpca.core.matrix.checks import is_sparse
 from certpca.errors import InputError
 from certpca.instance import Instance
-from certpca.io.columns import counts_up
-from certpca.io.formats import READERS, read_table, reading, suffix_of
+from certpca.io.facts import counts_up
+from certpca.io.failures import reading
+from certpca.io.formats import READERS, loaded, open_table
 from certpca.io.grid import BLANK, NUMBER, WORD, Grid
 from certpca.io.layout import find_table
+from certpca.io.limits import suffix_of
 from certpca.io.matching import Matched, Matcher
 from certpca.io.results import LOADINGS_HEADER, read_record, result_of
 from certpca.io.table import Table
@@ -128,7 +130,7 @@ def _of_file(matcher: Matcher, path: Path) -> Matched:
             return _of_grid(matcher, grid)
     if suffix_of(path) not in READERS:
         return _of_text(matcher, Text(path))
-    table = read_table(path, Reading())
+    table = loaded(open_table(path, Reading()))
     shape = table.values.shape
     if len(shape) == 1 or (1 in shape and matcher.d not in shape and not table.column_names):
         return matcher.vector(np.ravel(table.values))
@@ -160,7 +162,7 @@ def _names_in(matcher: Matcher, text: Text) -> list[str] | None:
     return best[1]
 
 
-def _listed(matcher: Matcher, names: list[str]) -> Matched:
+def _listed(matcher: Matcher, names: Sequence[str]) -> Matched:
     titled = len(names) > 1 and not matcher.knows(names[0]) and _LIST_TITLE.fullmatch(names[0])
     return matcher.listed(names[1:] if titled else names)
 

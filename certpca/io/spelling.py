@@ -86,7 +86,6 @@ def word_values(options: Reading) -> dict[str, float]:
 
 def check_points(numbers: Floats) -> None:
     """Refuse counts such as 133 and 1.032 in one column, whose points may group thousands."""
-    numbers = numbers[:2000, :200]
     pointed = np.isfinite(numbers) & (numbers % 1 != 0)
     marked = np.abs(numbers[pointed])
     if not len(marked) or marked.min() < 1 or marked.max() > 1000 or (marked.round(3) != marked).any():

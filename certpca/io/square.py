@@ -1,12 +1,14 @@
 """Whether a table is a matrix or data, and the ways in which people write a matrix down."""
 
+import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from certpca.core.matrix.checks import is_sparse
 from certpca.errors import InputError
+from certpca.io.stream import question
 from certpca.io.table import Table, listing
 from certpca.options import Kind
 
@@ -89,17 +91,39 @@ def meant_symmetric(M: Any) -> bool:
     return bool(differing <= max(2, filled / 2) or (offsets >= 0).all() or (offsets <= 0).all())
 
 
+class _Unfilled(NamedTuple):
+    rows: int
+    cells: int = 0
+    first: tuple[float, float, float] = (math.inf,) * 3  # its row and column in the file, and its value
+    flipped: bool = False
+
+    def joined(self, later: "_Unfilled") -> "_Unfilled":
+        i, j, value = later.first
+        moved = (i, j + self.rows, value) if self.flipped else (i + self.rows, j, value)
+        return _Unfilled(
+            self.rows + later.rows, self.cells + later.cells, min(self.first, moved), self.flipped
+        )
+
+
+@question(_Unfilled.joined)
+def _unfilled(X: Any, flipped: bool) -> _Unfilled:
+    if is_sparse(X) or X.dtype.kind != "f" or (finite := np.isfinite(X.T if flipped else X)).all():
+        return _Unfilled(X.shape[0], flipped=flipped)
+    i, j = map(int, np.unravel_index(np.argmin(finite), finite.shape))
+    cells = finite.size - int(np.count_nonzero(finite))
+    return _Unfilled(len(X), cells, (i, j, X[j, i] if flipped else X[i, j]), flipped)
+
+
 def check_filled(table: Table, advice: str = "") -> None:
     """Refuse a missing or infinite cell, naming its place in the file."""
-    values = table.values
-    if is_sparse(values) or values.dtype.kind != "f" or (finite := np.isfinite(values)).all():
+    found = _unfilled(table.values, getattr(table.values, "flipped", False))
+    if not found.cells:
         return
-    i, j = map(int, np.unravel_index(np.argmin(finite), values.shape))
+    i, j = map(int, found.first[:2])
     names = table.column_names or table.feature_names or ()
-    name = f"; {names[j]!r}" if len(names) == values.shape[1] else ""
-    plain = f"Row {i}, column {j} (counting from 0{name}) is {values[i, j]}"
-    others = finite.size - np.count_nonzero(finite) - 1
+    name = f"; {names[j]!r}" if len(names) == table.values.shape[1] else ""
+    plain = f"Row {i}, column {j} (counting from 0{name}) is {found.first[2]}"
     raise InputError(
         f"{table.describe(i, j) if table.describe else plain}. Every cell must be a finite number."
-        f"{f' Other such cells: {others:,}.' if others else ''}{advice}"
+        f"{f' Other such cells: {found.cells - 1:,}.' if found.cells > 1 else ''}{advice}"
     )

@@ -1,7 +1,7 @@
 """What every reader returns, and the helpers that they share."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -31,15 +31,21 @@ class Table:
     labels: Sequence[str] | None = None
     mask: Any = None  # of an AnnData: whether --mask keeps each column
     selected: bool = False  # whether --drop, --columns and --labels have been applied
+    rules: Callable[[Any], "Table"] | None = None  # if `values` is still cells: what makes a table of them
+
+    def ruled(self) -> "Table":
+        table = self.rules(self.values) if self.rules else self
+        return replace(table, format=table.format or self.format)
 
     def features_in_rows(self, options: Reading) -> bool:
         return bool(self.transposed if options.transpose is None else options.transpose)
 
 
-def listing(names: Iterable[str], most: int = 20) -> str:
-    """Names for a message, cut short if there are many."""
+def listing(names: Iterable[str], most: int = 20, total: int = 0) -> str:
+    """Names for a message, cut short if there are many. With their `total`, the first are enough."""
     names = list(names)
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+    more = (total or len(names)) - most
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def choose(shapes: Mapping[str, Sequence[int]], key: str | None, noun: str = "array") -> str:
@@ -58,7 +64,7 @@ def choose(shapes: Mapping[str, Sequence[int]], key: str | None, noun: str = "ar
     raise InputError(f"It has {problem}: {found}. Pick one with --key.")
 
 
-def part(values: Any, rows: Indices, columns: Indices) -> Any:
+def part(values: Any, rows: Indices | range, columns: Indices | range) -> Any:
     """These rows and columns, given in rising order. A run of them is no copy."""
     for axis, kept in enumerate((rows, columns)):
         if len(kept) < values.shape[axis]:
@@ -67,8 +73,21 @@ def part(values: Any, rows: Indices, columns: Indices) -> Any:
     return values
 
 
-def picked(names: Sequence[str] | None, kept: Indices) -> Sequence[str] | None:
-    return names if names is None or len(names) == len(kept) else [names[i] for i in kept.tolist()]
+def picked(names: Sequence[str] | None, kept: Indices | range) -> Sequence[str] | None:
+    return names if names is None or len(names) == len(kept) else [names[i] for i in map(int, kept)]
+
+
+def compressed(X: Any) -> Any:
+    """A sparse array by rows or by columns, with no copy if it is so already."""
+    return X if X.format == "csc" else X.tocsr()
+
+
+def is_anndata(X: Any) -> bool:
+    return hasattr(X, "obs_names") and hasattr(X, "layers")
+
+
+def is_dask(X: Any) -> bool:
+    return hasattr(X, "to_delayed") and hasattr(X, "ndim")
 
 
 def texts(names: Iterable[Any]) -> list[str]:

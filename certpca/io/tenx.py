@@ -1,18 +1,18 @@
 """Cell Ranger's feature-barcode matrices, as three files or as HDF5. Genes are in rows."""
 
-from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from certpca.core.matrix.checks import is_sparse
 from certpca.errors import InputError
 from certpca.io.formats import read_as
-from certpca.io.limits import check_sides
 from certpca.io.matrix_market import read_entries
-from certpca.io.table import Table, listing, texts
+from certpca.io.stored import rows_of, stored
+from certpca.io.table import Table, listing, part, texts
 from certpca.io.text import Text
 from certpca.options import Reading
 
@@ -61,7 +61,7 @@ def read_10x(path: Path, options: Reading) -> Table:
     features, barcodes = (
         [line.rstrip("\r\n").split("\t") for line in Text(one).lines() if line.strip()] for one in beside
     )
-    values = read_entries(path).values
+    values = found.tocsc() if is_sparse(found := read_entries(path).values) else found
     if values.shape != (len(features), len(barcodes)):  # some pipelines add a header to the lists
         features, barcodes = (
             rows[len(rows) == size + 1 :]
@@ -71,12 +71,10 @@ def read_10x(path: Path, options: Reading) -> Table:
     return _table(values, [row[:2][-1] for row in features], [row[0] for row in barcodes], types, options)
 
 
-def table_of_group(group: Any, read: Callable[[Any], Any], options: Reading) -> Table:
+def table_of_group(group: Any, path: Path, options: Reading) -> Table:
     """The group "matrix", or before Cell Ranger 3 that of a genome."""
-    shape = tuple(read(group["shape"]).tolist())
-    check_sides(shape)
-    values = sparse.csc_array(tuple(read(group[part]) for part in ("data", "indices", "indptr")), shape)
-    values.check_format(full_check=True)
+    read = partial(stored, path=path)
+    values = rows_of(group, read(group["shape"]).tolist()[::-1]).T
     genes = texts(read(group["features/name" if "features" in group else "gene_names"]))
     typed = "features/feature_type" in group
     types = texts(read(group["features/feature_type"])) if typed else [_GENES] * len(genes)
@@ -99,5 +97,9 @@ def _table(values: Any, genes: list[str], barcodes: list[str], types: list[str],
     kept, others = np.flatnonzero(np.array(types) == key), [name for name in present if name != key]
     notes = (f"Left out, as other types of feature: {listing(others)}. --key picks one.",) * bool(others)
     return replace(
-        table, values=values.tocsr()[kept], row_names=[genes[i] for i in kept], key=key, notes=notes
+        table,
+        values=part(values, kept, range(len(barcodes))),
+        row_names=[genes[i] for i in kept],
+        key=key,
+        notes=notes,
     )

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 
@@ -15,10 +15,10 @@ from certpca.errors import InputError
 from certpca.io import tall
 from certpca.io.announced import format_of
 from certpca.io.decoding import NOT_TEXT, decoded
-from certpca.io.formats import READERS, read_as, suffix_of
+from certpca.io.formats import READERS, read_as
 from certpca.io.grid import Grid, grid_of
 from certpca.io.layout import find_table
-from certpca.io.limits import check_sides, measure, open_bytes
+from certpca.io.limits import check_bytes, check_sides, open_bytes, suffix_of
 from certpca.io.spelling import check_points, decimal_mark, is_number, word_values
 from certpca.io.table import Table
 from certpca.options import Format, Reading
@@ -55,9 +55,10 @@ class Text:
     """A text file, which can be gone through more than once. A tall one is never held whole."""
 
     def __init__(self, path: Path, options: Reading = _PLAIN) -> None:
-        self.path, self.size, self.options = path, measure(path), options
+        self.path, self.options, self._survey = path, options, tall.survey(path)
+        self.size = self._survey.size
         self.skipped = 0  # lines that stand before the table
-        self._head = None if options.encoding else tall.head_of(path, self.size)
+        self._head = None if options.encoding else self._survey.head or None
         self._take_sample()
         if "\0" in self.start:
             raise InputError(f"{NOT_TEXT} These suffixes name a format: {', '.join(READERS)}.")
@@ -77,6 +78,7 @@ class Text:
     @cached_property
     def content(self) -> bytes:
         """All of it, in UTF-8."""
+        check_bytes(self.size, self.path)
         with open_bytes(self.path) as file:
             content = self._as_utf8(file.read())
         check_sides([content.count(b"\n") or content.count(b"\r")])
@@ -119,6 +121,7 @@ class Text:
         except csv.Error as error:
             raise _Misquoted(f"Line {line} has a misplaced quote or an overlong cell: {error}.") from error
 
+    @cached_property
     def delimiter(self) -> str:
         """The one that cuts the first lines into the most numbers, unless another cuts them more evenly."""
         sample = [line.strip("\r\n") for line in self.sample]
@@ -145,24 +148,34 @@ class Text:
         return rival if rival != best and (tabs_alone or not is_even(best)) else best
 
     def grid(self, decimal: str | None) -> Grid:
-        grid = self._grid(delimiter := self.delimiter(), decimal)
-        if not (decimal or delimiter in ",;" or self.options.is_literal):
-            check_points(grid.numbers)
+        """All the cells, in memory."""
+        cells = self.cells(decimal)
+        return self.checked(cells if cells.stream is None else cells.stream.whole(), decimal)
+
+    def checked(self, grid: Grid, decimal: str | None) -> Grid:
+        if not (decimal or self.delimiter in ",;" or self.options.is_literal):
+            check_points(grid.values[:2000, :200])
         return grid
 
-    def _grid(self, delimiter: str, decimal: str | None) -> Grid:
-        words = word_values(self.options)
-        if self._head and delimiter != " ":
+    def cells(self, decimal: str | None) -> Grid:
+        """All the cells, which are streamed if the file is tall."""
+        if self._head and self.delimiter != " ":
             with suppress(InputError):  # whatever is wrong is found again below, and worded there
-                mark = decimal or self._decimal(delimiter, self._as_utf8(self._head), True)
+                mark = decimal or self._decimal(self._as_utf8(self._head), True)
+                readers = partial(self._part, mark), partial(self._loaded, decimal)
+                words = word_values(self.options)
+                return tall.streamed(self.path, self._survey, self.delimiter, mark, words, *readers)
+        return self._loaded(decimal)
 
-                def grid_of_part(raw: bytes) -> Grid:
-                    return grid_of(self.rows(delimiter, self._as_utf8(raw)), mark, words, self.path)
+    def _part(self, mark: str, raw: bytes) -> Grid:
+        rows = self.rows(self.delimiter, self._as_utf8(raw))
+        return grid_of(rows, mark, word_values(self.options), self.path)
 
-                return tall.read(self.path, self._head, delimiter, mark, words, grid_of_part)
+    def _loaded(self, decimal: str | None) -> Grid:
+        delimiter, words = self.delimiter, word_values(self.options)
 
         def whole(quoted: bool) -> Grid:
-            mark = decimal or self._decimal(delimiter, self.content, quoted)
+            mark = decimal or self._decimal(self.content, quoted)
             return grid_of(self.rows(delimiter, quoted=quoted), mark, words, self.path)
 
         try:
@@ -172,7 +185,8 @@ class Text:
                 raise
         return whole(quoted=False)  # between tabs, programs write quotes as they come
 
-    def _decimal(self, delimiter: str, part: bytes, quoted: bool) -> str:
+    def _decimal(self, part: bytes, quoted: bool) -> str:
+        delimiter = self.delimiter
         if delimiter == "," and b'""ImportId""' in part[: 2**22]:
             return "."  # Qualtrics writes the choices 1 and 3 as "1,3"
         if delimiter == ";" or (b"," in part and (delimiter != "," or b'"' in part)):
@@ -194,4 +208,5 @@ def read_text(path: Path, options: Reading) -> Table:
     name = options.format or text.announced() or ("arff" if suffix_of(path) == ".arff" else None)
     if name in _SIGNS:
         return read_as(name, path if name == "mtx" else text, replace(options, format=name))
-    return find_table(text.grid(options.decimal), options)
+    cells = text.cells(options.decimal)
+    return Table(cells, rules=lambda grid: find_table(text.checked(grid, options.decimal), options))

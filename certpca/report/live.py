@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
     from certpca.findings import Progress
 
+_BAR, _PATIENCE = 24, 0.5  # its width, and the seconds before it appears
+
 
 class Line:
     """The latest state. Any thread may set it; Rich's thread draws it, so the clock never stalls."""
@@ -24,6 +26,7 @@ class Line:
     def __init__(self) -> None:
         self._started = time.perf_counter()
         self._state = "reading the input"
+        self.read = 1.0  # the share of a pass over the input that is done
 
     def begin(self) -> None:
         """Start the clock of the solve."""
@@ -44,7 +47,18 @@ class Line:
         from rich.text import Text
 
         seconds = time.perf_counter() - self._started
-        return Text(f"{seconds:.0f} s  {self._state}", no_wrap=True, overflow="ellipsis")
+        done = round(self.read * _BAR)
+        bar = f"[{'#' * done:-<{_BAR}}] {self.read:4.0%}  " if self.read < 1 and seconds > _PATIENCE else ""
+        return Text(f"{seconds:.0f} s  {bar}{self._state}", no_wrap=True, overflow="ellipsis")
+
+
+_shown: list[Line] = []
+
+
+def show_reading(done: int, total: int) -> None:
+    """Move the bar of the line that is shown, if there is one."""
+    for line in _shown:
+        line.read = done / total
 
 
 @contextmanager
@@ -58,7 +72,11 @@ def live_line() -> Iterator[Line]:
     from rich.live import Live
 
     with Live(line, console=Console(file=sys.stderr), transient=True, redirect_stdout=False):
-        yield line
+        _shown.append(line)
+        try:
+            yield line
+        finally:
+            _shown.remove(line)
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """Runs on the workers of a Dask scheduler. Instances, plug-ins and results all travel through it."""
 
 import hashlib
-import logging
 import pickle
 import tempfile
 import threading
@@ -10,49 +9,28 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
-from certpca.errors import InputError, SolverError
+from certpca.errors import SolverError
+from certpca.io.cluster import connected
 from certpca.process import GLOBAL_SETTINGS
 from certpca.study.launch import Abandoned, Ending, Launchers
 from certpca.study.needs import Needs, changed
 from certpca.study.records import WORKERS_LOST, Record, Run
 
-CONNECT_SECONDS = 10
 MOST_STARTS = 4  # a run whose worker is lost this often may be the cause
 IDLE_SECONDS = 30  # a worker then gives back the memory of launchers that have no run
 
 _launchers = Launchers()  # used on a worker
 
 
-def check_address(address: str) -> None:
-    """Refuse all but a host and port: with anything else Dask starts a cluster or probes the network."""
-    try:
-        parts = urlsplit(address if "://" in address else f"tcp://{address}")
-        usable = parts.scheme in ("tcp", "tls") and parts.hostname and parts.port and not parts.path
-    except ValueError:
-        usable = False
-    if not usable:
-        raise InputError(f"A scheduler's address has the form tcp://HOST:PORT, not {address!r}.")
-
-
 def run_on_cluster(
     runs: Sequence[Run], needs_of: Callable[[Run], Needs], address: str
 ) -> Generator[Ending, None, None]:
     """Yield each run as it ends. The scheduler gives the runs of a lost worker to another."""
-    try:
-        import distributed
-    except ImportError as error:
-        raise InputError('--scheduler needs the dask extra: pip install ".[dask]"') from error
-    try:
-        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, RuntimeError, TypeError, ValueError) as error:
-        raise InputError(f"Cannot reach a scheduler at {address}: {error}") from error
-    with _without_tracebacks(), client:
+    with connected(address) as client:
         yield from _Batch(client, needs_of).endings(runs)
 
 
@@ -112,21 +90,6 @@ class _Batch:
                 warnings.filterwarnings("ignore", "Sending large graph")
                 self._contents[sha256] = self._client.submit(bytes, content, key=f"file-{uuid.uuid4().hex}")
         return self._contents[sha256]
-
-
-@contextmanager
-def _without_tracebacks() -> Iterator[None]:
-    """Dask logs a lost scheduler as a traceback. The futures report it too, and that becomes one message."""
-    logger = logging.getLogger("distributed.client")
-
-    def plain(entry: logging.LogRecord) -> bool:
-        return not entry.exc_info
-
-    logger.addFilter(plain)
-    try:
-        yield
-    finally:
-        logger.removeFilter(plain)
 
 
 def _work(pickled: bytes, contents: list[bytes], topic: str) -> Ending | None:

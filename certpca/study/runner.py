@@ -11,9 +11,10 @@ from certpca.atomic import PathLike
 from certpca.budget import Budget
 from certpca.errors import InputError
 from certpca.findings import Status
+from certpca.io.cluster import check_address
 from certpca.process import catching_stops
 from certpca.study import folder as files
-from certpca.study.cluster import check_address, run_on_cluster
+from certpca.study.cluster import run_on_cluster
 from certpca.study.folder import Journal, claim
 from certpca.study.local import run_locally
 from certpca.study.plan import Plan, plan_study

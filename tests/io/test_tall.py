@@ -8,6 +8,7 @@ import pytest
 
 from certpca import InputError, load
 from certpca.io import tall
+from certpca.io.text import Text
 
 rng = np.random.default_rng(0)
 FRAME = pd.DataFrame(
@@ -29,12 +30,12 @@ REGULAR = {
     "decimal commas": FRAME.to_csv(sep=";", decimal=","),
     "empty cell": with_cell(""),
     "NA": with_cell("NA"),
-}
-IRREGULAR = {
     "word": with_cell("oops"),
     "thousands": with_cell("1,234.5"),
     "rounded": with_cell(str(2**53 + 1)),
     "infinity": with_cell("inf"),
+}
+IRREGULAR = {
     "long row": with_cell("1|2", sep="\t").replace("|", "\t"),
     "blank line": FRAME.to_csv().replace("\n700,", "\n\n700,"),
     "break in a cell": FRAME.assign(note=["x"] * 700 + ["y\nz"] * 800).to_csv(),
@@ -56,9 +57,10 @@ def test_both_readers_agree(form, packed, write, monkeypatch):
     content = (REGULAR | IRREGULAR)[form]
     content = content.encode() if isinstance(content, str) else content
     path = write(gzip.compress(content), "a.csv.gz") if packed else write(content)
-    expected, read, grids = outcome(path), tall.read, []
+    expected, loaded, by_cells = outcome(path), Text._loaded, []
     monkeypatch.setattr(tall, "LEAST_BYTES", 0)
     monkeypatch.setattr(tall, "BLOCK_BYTES", 20_000)
-    monkeypatch.setattr(tall, "read", lambda *arguments: grids.append(read(*arguments)) or grids[0])
+    monkeypatch.setattr(tall, "_PIECE", 2**12)
+    monkeypatch.setattr(Text, "_loaded", lambda *arguments: by_cells.append(1) or loaded(*arguments))
     assert outcome(path) == expected
-    assert bool(grids) == (form in REGULAR)
+    assert bool(by_cells) == (form in IRREGULAR)

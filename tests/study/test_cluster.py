@@ -9,8 +9,8 @@ import pytest
 
 import certpca
 from certpca import InputError
+from certpca.io.cluster import check_address
 from certpca.study import open_study, plan_study, run_study
-from certpca.study.cluster import check_address
 from certpca.study.folder import claim
 from certpca.study.records import WORKERS_LOST, Record
 from tests.oracles import brute_force
