@@ -13,14 +13,16 @@ _ARRAYS = ("npz", "npy", "mat", "mtx", "h5ad", "hdf5")  # formats with one readi
 
 def files_of(path: Path, format: str | None) -> list[Path]:
     """The files that are read for `path`, which was found to have this format."""
-    if format == "10x":
+    if format == "10x" and (path.is_dir() or ".mtx" in path.name.lower()):
         from certpca.io.tenx import companions, matrices_in
 
         matrices = matrices_in(path) if path.is_dir() else [path]
-        return [file for one in matrices for file in (one, *((".mtx" in one.name and companions(one)) or ()))]
+        return [file for one in matrices for file in (one, *(companions(one) or ()))]
     if not path.is_dir():
         return [path]
-    return sorted(file for file in path.rglob("[!.]*") if file.is_file())
+    from certpca.io.parquet import parts_of
+
+    return parts_of(path)
 
 
 def written_out(options: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -45,7 +47,7 @@ def identifying(path: Path, options: dict[str, Any], instance: Instance) -> dict
     own, name = instance.matrix.digest(2), instance.source.format
     if options.get("transpose") is False and digest(transpose=None) == own:
         options = {key: value for key, value in options.items() if key != "transpose"}
-    if "format" in options or name in _ARRAYS:
+    if "format" in options or name in _ARRAYS or path.is_dir():
         return options
     plain = digest(format="table")
     return options if plain == own or (plain is None and name != "10x") else options | {"format": name}

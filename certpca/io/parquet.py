@@ -28,7 +28,7 @@ class _Group(NamedTuple):
 def read_parquet(path: Path, options: Reading) -> Table:
     parquet = require("pyarrow.parquet", "parquet")
     require("pandas", "parquet")
-    files, groups, heights = _files(path.absolute()), [], []
+    files, groups, heights = parts_of(path.absolute()), [], []
     sizes, names = {}, parquet.read_schema(files[0]).names
     check_sides([len(names)])
     for file in files:
@@ -58,7 +58,7 @@ def read_parquet(path: Path, options: Reading) -> Table:
     return table_of_frames(stream.Source(parts, heights, cells, reader.blocks, whole, path), options)
 
 
-def _files(path: Path) -> list[Path]:
+def parts_of(path: Path) -> list[Path]:
     """A folder's parts, with part.2 before part.10. Writers start their other files with _ or a dot."""
     if not path.is_dir():
         return [path]

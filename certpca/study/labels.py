@@ -6,7 +6,7 @@ from typing import Any
 
 from certpca.study.records import Method, Posed, Run
 
-_LIMITS = "gap", "time_limit", "threads", "grace", "memory_limit", "solver_log"
+_LIMITS = "gap", "time_limit", "threads", "grace", "memory_limit"
 
 
 def option_words(options: dict[str, Any]) -> list[str]:
@@ -53,9 +53,5 @@ def _label(method: Method, limits: list[str], varied: set[tuple[str, str]]) -> s
     words += option_words(method.solver_options)
     if method.primal != "portfolio" or method.primal_options:
         words += [f"primal={method.primal}", *option_words(method.primal_options)]
-    words += [
-        f"{name}={value if isinstance(value, bool) else format(value, '.12g')}"
-        for name in limits
-        if (value := getattr(method, name)) is not None
-    ]
+    words += [f"{name}={value:.12g}" for name in limits if (value := getattr(method, name)) is not None]
     return " ".join(filter(None, words))

@@ -3,6 +3,7 @@ import re
 from importlib.util import find_spec
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.io
 import scipy.sparse
@@ -88,6 +89,17 @@ def test_every_file_of_an_instance_is_part_of_its_key(write, tmp_path, written):
         (folder / "notes.txt").write_text(unread)
         keys.append(runs_of(write("k = 1", f'"{written}"'))[0].key)
     assert keys[0] == keys[1] != keys[2]
+
+
+def test_every_part_of_a_parquet_folder_is_part_of_its_key(write, tmp_path):
+    (folder := tmp_path / "parts").mkdir()
+    keys = []
+    for seed, name in enumerate(["0.parquet", "1.parquet", "1.parquet", "_metadata"]):
+        pd.DataFrame(np.random.default_rng(seed).normal(size=(9, 2)), columns=["a", "b"]).to_parquet(
+            folder / name
+        )
+        keys.append(runs_of(write("k = 1", '"parts"'))[0].key)
+    assert (len(set(keys)), keys[2]) == (3, keys[3])
 
 
 def test_groups_replace_top_level_keys_and_a_run_is_planned_once(write):
