@@ -10,8 +10,9 @@ from certpca.errors import InputError, PluginError, SolverError, Unsaved
 from certpca.findings import Progress
 from certpca.io import Instance, load, load_result, save, save_scores
 from certpca.path import path
-from certpca.result import AlternativesResult, AuditResult, PathResult, Result
+from certpca.result import AlternativesResult, AuditResult, PathResult, Result, TuneResult
 from certpca.solve import solve
+from certpca.tune import tune
 from certpca.version import __version__
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ __all__ = [
     "Progress",
     "Result",
     "SolverError",
+    "TuneResult",
     "Unsaved",
     "Verdict",
     "__version__",
@@ -40,6 +42,7 @@ __all__ = [
     "save",
     "save_scores",
     "solve",
+    "tune",
     "verify",
 ]
 

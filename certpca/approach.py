@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 class Approach:
     """For components that share their features."""
+
+    afresh = 2.0  # along a range of k, the factor of growth after which `solution` is called again
 
     def __init__(self, problem: Problem, seed: int) -> None:
         self.problem, self.seed = problem, seed
@@ -95,3 +98,31 @@ class _Separately(Approach):
         from certpca.separate.tree import SeparateSearch
 
         return SeparateSearch(ledger, self._finder, pca, recorded, sharing.get("share", 1))
+
+
+def _adapted(approach: Approach, neighbour: Solution, budget: Budget) -> Solution:
+    return approach.near(neighbour.support, neighbour.loadings, budget)
+
+
+def solutions_along(approaches: list[Approach], budget: Budget) -> Iterator[list[Solution]]:
+    """After each rising k, the solutions so far: each grown from the one below, or from the portfolio."""
+    solutions: list[Solution] = []
+    fresh = 0
+    for position, approach in enumerate(approaches):
+        solutions.append(_adapted(approach, solutions[-1], budget) if position else approach.solution(budget))
+        if (
+            position
+            and not budget.expired
+            and (
+                approach.problem.k >= approach.afresh * approaches[fresh].problem.k
+                or approach is approaches[-1]
+            )
+        ):
+            fresh, better = position, approach.solution(budget)
+            # A better family of solutions may reach back to the smaller k.
+            for below in range(position, -1, -1):
+                if better.value <= solutions[below].value + 1e-12 * abs(better.value):
+                    break
+                solutions[below] = better
+                better = _adapted(approaches[below - 1], better, budget) if below else better
+        yield solutions.copy()

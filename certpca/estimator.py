@@ -22,8 +22,11 @@ from certpca.core.problem import Features, feature_indices
 from certpca.core.separate.problem import Counts
 from certpca.errors import InputError
 from certpca.instance import Instance, Position
+from certpca.likelihood import HeldOut, Training
 from certpca.options import Limits, Reading
 from certpca.primal import Primal
+from certpca.primal.given import as_given
+from certpca.primal.solution import in_span
 from certpca.report import phrases
 from certpca.rotation import Rotation
 from certpca.solve import solve
@@ -74,6 +77,8 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     components_ : ndarray of shape (n_components, n_features_in_)
         By decreasing variance (with `nonzeros`, among equal counts), each with its largest loading positive.
     explained_variance_, explained_variance_ratio_ : ndarray of shape (n_components,)
+    noise_variance_ : float
+        The variance in each direction off the components, as `score` models it.
     mean_, scale_ : ndarray of shape (n_features_in_,)
         What `transform` subtracts and divides by. A scale is 1 unless standardised and not constant.
     column_labels_ : tuple of str or None
@@ -156,6 +161,10 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         matrix = cast(Covariance, instance.matrix)
         self.mean_, self.scale_, self.column_labels_ = matrix.mean, matrix.deviation, labels
         self._loadings = result.loadings * ~np.isin(result.support, matrix.constant)[:, None]
+        # Shared components are turned to be uncorrelated, so that the likelihood depends on their span alone.
+        self._model = (as_given if result.nonzeros else in_span)(instance, result.support, result.loadings)
+        self._training = Training.of(matrix)
+        self.noise_variance_ = self._training.noise(self._model.explained_variance)
         self.components_ = np.zeros((result.r, instance.d))
         self.components_[:, result.support] = result.loadings.T
         self.n_components_ = self._n_features_out = result.r
@@ -169,11 +178,7 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
 
     def transform(self, X: Any) -> Floats:
         """The scores of each row, in the precision of X. Only the chosen columns are ever made dense."""
-        check_is_fitted(self)
-        X, labels = _array_of(X), _labels_of(X)
-        X = _unchanged(X, validate_data(self, X, accept_sparse=_FORMATS, dtype=_PRECISIONS, reset=False))
-        if labels and self.column_labels_ and labels != self.column_labels_:
-            raise InputError("The columns of X must have the labels that they had in fit, in the same order.")
+        X = self._checked(X)
         support = self.result_.support
         chosen = X[:, support].toarray() if issparse(X) else X[:, support]
         scores = (chosen - self.mean_[support]) / self.scale_[support] @ self._loadings
@@ -197,6 +202,24 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         check_is_fitted(self)
         support = self.result_.support
         return support.copy() if indices else np.isin(np.arange(self.n_features_in_), support)
+
+    def score_samples(self, X: Any) -> Floats:
+        """The log-likelihood of each row under probabilistic PCA, in standardised units if `standardize`."""
+        X = self._checked(X)
+        return HeldOut(X, self._training).log_likelihoods(self._model)
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The mean of `score_samples`, which is the score of `certpca.tune`. `y` is ignored."""
+        return float(self.score_samples(X).mean())
+
+    def _checked(self, X: Any) -> Any:
+        """New rows, once they are known to have the columns of `fit`."""
+        check_is_fitted(self)
+        X, labels = _array_of(X), _labels_of(X)
+        X = _unchanged(X, validate_data(self, X, accept_sparse=_FORMATS, dtype=_PRECISIONS, reset=False))
+        if labels and self.column_labels_ and labels != self.column_labels_:
+            raise InputError("The columns of X must have the labels that they had in fit, in the same order.")
+        return X
 
     def _sizes(self, included: int, excluded: int) -> dict[str, Any]:
         """The keywords of `solve` that state the problem."""

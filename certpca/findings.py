@@ -24,6 +24,7 @@ UNSAVED = ("certificate", "instance", "feature_correlations")  # the fields that
 Status = Literal["optimal", "time_limit", "interrupted", "finished"]
 Comparison = Literal["shared", "separate"]
 ProofKind = Literal["verified", "solver", "none"]
+Structure = Literal["sparse", "dense", "none", "unknown"]
 Row = dict[str, Any]  # one run of a study, by the columns of its results.csv
 
 
@@ -200,7 +201,82 @@ class Curve:
         return {"format_version": RESULT_FORMAT, "seconds": self.seconds, "results": results}
 
 
-Reportable = Solved | Curve
+@dataclass(frozen=True, kw_only=True)
+class _Scored:
+    k: int
+    r: int
+    nonzeros: tuple[int, ...] | None
+    score: float  # the mean log-likelihood of a held-out sample
+
+    @property
+    def size(self) -> int:
+        """What a tuning varies beside r: k, or the count of each component."""
+        return self.nonzeros[0] if self.nonzeros else self.k
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial(_Scored):
+    """One pair of a tuning's grid. One held-out sample has no standard error."""
+
+    score_error: float | None
+    difference_error: float | None  # of the difference from the highest score, on the same samples
+
+    def is_at(self, choice: Choice) -> bool:
+        return (self.size, self.r) == (choice.size, choice.r)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choice(_Scored):
+    """The pair that a tuning chose, and its features."""
+
+    features: list[str]
+    support: list[int]
+
+
+def stability_key(name: str, index: int) -> str:
+    """For a feature whose name is also another's."""
+    return f"{name} (index:{index})"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Tuned:
+    """The fields of a tuning."""
+
+    best: Choice
+    results: list[Trial] = field(repr=False)
+    stability: dict[str, float] = field(repr=False)
+    structure: Structure
+    edges: list[str]
+    noise_score: float | None
+    pca_score: float | None
+    status: Status
+    folds: int
+    resamples: int
+    samples: int
+    notes: list[str]
+    seed: int
+    seconds: float
+    input: Source
+    include: list[str]
+    exclude: list[str]
+
+    @property
+    def top(self) -> Trial:
+        """The pair with the highest score."""
+        return max(self.results, key=lambda trial: trial.score)
+
+    @property
+    def chosen_keys(self) -> list[str]:
+        """The best pair's features, as `stability` names them."""
+        named = zip(self.best.features, self.best.support, strict=True)
+        return [name if name in self.stability else stability_key(name, index) for name, index in named]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON object, in plain Python types."""
+        return {"format_version": RESULT_FORMAT} | plain(self)
+
+
+Reportable = Solved | Curve | Tuned
 
 
 def check_scores(kind: str) -> None:

@@ -11,7 +11,7 @@ from itertools import islice, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-from certpca.approach import Approach
+from certpca.approach import Approach, solutions_along
 from certpca.atomic import PathLike, check_writable
 from certpca.budget import Budget
 from certpca.certificate import Writer, spooling
@@ -26,7 +26,6 @@ from certpca.instance import Instance, Problem
 from certpca.ledger import Ledger
 from certpca.options import Limits
 from certpca.primal import Primal, chosen_method, run_method
-from certpca.primal.solution import Solution
 from certpca.process import catching_stops, one_blas_thread
 from certpca.result import PathResult
 from certpca.rotation import Rotation, check_rotation
@@ -36,7 +35,6 @@ if TYPE_CHECKING:
     from certpca.separate.tree import SeparateSearch
 
 MAX_SIZES = 500  # each holds a search
-_FRESH = 2.0  # the portfolio starts afresh when k has grown by this factor
 _FIRST_SLICE = 2.0  # seconds; a k's slices double, so that work cut short is soon done whole
 
 
@@ -77,6 +75,7 @@ def path(
             run_method(chosen, each, budget, seed, primal_options) if chosen else None for each in problems
         ]
         writers = [Writer(spool) for _ in problems]
+        *_, solutions = solutions_along(approaches, budget)
         ledgers = [
             Ledger(
                 problem,
@@ -85,9 +84,7 @@ def path(
                 writer.record if certificate else None,
                 progress and partial(progress, _size(problem)),
             )
-            for problem, solution, writer in zip(
-                problems, _solutions(approaches, budget), writers, strict=True
-            )
+            for problem, solution, writer in zip(problems, solutions, writers, strict=True)
         ]
         for ledger, own in zip(ledgers, named, strict=True):
             ledger.offer(own or ledger.best.solution)
@@ -158,31 +155,6 @@ def _targets(folder: PathLike | bool | None, problems: list[Problem]) -> list[Pa
     return [*targets]
 
 
-def _adapted(approach: Approach, neighbour: Solution, budget: Budget) -> Solution:
-    return approach.near(neighbour.support, neighbour.loadings, budget)
-
-
-def _solutions(approaches: list[Approach], budget: Budget) -> list[Solution]:
-    """A first solution for each k: grown from the one below, and now and then from the portfolio."""
-    solutions: list[Solution] = []
-    fresh = 0
-    for position, approach in enumerate(approaches):
-        solutions.append(_adapted(approach, solutions[-1], budget) if position else approach.solution(budget))
-        if (
-            position
-            and not budget.expired
-            and (approach.problem.k >= _FRESH * approaches[fresh].problem.k or approach is approaches[-1])
-        ):
-            fresh, better = position, approach.solution(budget)
-            # A better family of solutions may reach back to the smaller k.
-            for below in range(position, -1, -1):
-                if better.value <= solutions[below].value + 1e-12 * abs(better.value):
-                    break
-                solutions[below] = better
-                better = _adapted(approaches[below - 1], better, budget) if below else better
-    return solutions
-
-
 class _Schedule:
     """Gives each k a first turn, and then each turn to the k whose gap is widest."""
 
@@ -233,7 +205,7 @@ class _Schedule:
         for step in (-1, 1) if ledger.best is not before else ():
             other, best = position + step, ledger.best.solution
             while 0 <= other < len(self._ledgers):
-                best = _adapted(self._approaches[other], best, self._budget)
+                best = self._approaches[other].near(best.support, best.loadings, self._budget)
                 if not self._ledgers[other].offer(best):
                     break
                 other += step

@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from certpca.budget import Budget
-from certpca.findings import EMPTY, Audited, Curve, Solved, Surveyed, component_names, correlations, heaviest
+from certpca.findings import (
+    EMPTY,
+    Audited,
+    Curve,
+    Solved,
+    Surveyed,
+    Tuned,
+    component_names,
+    correlations,
+    heaviest,
+)
 from certpca.primal.solution import with_stable_signs
 from certpca.report import notebook_html
 from certpca.rotation import Rotation, check_rotation, varimax
@@ -93,6 +103,14 @@ class PathResult(Curve):
 
     def __getitem__(self, position: int) -> Result:
         return self.results[position]
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TuneResult(Tuned):
+    """The k and r that `tune` chose. The attributes are the JSON keys, described in docs/choosing-k.md."""
 
     def _repr_html_(self) -> str:
         return notebook_html(self)

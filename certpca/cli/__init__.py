@@ -12,7 +12,7 @@ from certpca.errors import InputError, SolverError
 from certpca.process import catching_stops
 from certpca.version import __version__
 
-COMMANDS = ("solve", "verify", "audit", "path", "alternatives", "study", "generate")
+COMMANDS = ("solve", "verify", "audit", "path", "tune", "alternatives", "study", "generate")
 
 
 class _Commands(click.Group):

@@ -1,8 +1,13 @@
-"""The flag that gives each component its own count."""
+"""The flags that give each component its own count, and those that give ranges of counts."""
 
 import re
+from typing import Any
 
 import click
+
+from certpca.cli.options import Decorator
+
+_RANGE = re.compile(r"(\d{1,9})(?::(\d{1,9})(?::([1-9]\d{0,8}))?)?")
 
 
 def parsed(ctx: click.Context, parameter: click.Parameter, text: str | None) -> tuple[int, ...] | None:
@@ -21,3 +26,22 @@ nonzeros = click.option(
 )
 
 components = click.option("--r", type=int, help="How many components.  [default: 1, or one for each count]")
+
+
+def _ranges(ctx: click.Context, parameter: click.Parameter, text: str | None) -> list[range] | None:
+    if text is None:
+        return None
+    ranges = []
+    for item in text.split(","):
+        match = _RANGE.fullmatch(item.strip())
+        if not match:
+            raise click.BadParameter(f"{text!r} is not of the form 2:40, 2:40:2 or 5,10,20.")
+        first, last, step = int(match[1]), int(match[2] or match[1]), int(match[3] or 1)
+        if last < first:
+            raise click.BadParameter(f"{item!r} is empty: put the smaller number first.")
+        ranges.append(range(first, last + 1, step))
+    return ranges
+
+
+def ranges(flag: str, description: str, **settings: Any) -> Decorator:
+    return click.option(flag, metavar="RANGE", callback=_ranges, help=description, **settings)

@@ -164,7 +164,7 @@ class Job:
                 saved = self._save(result) and certified
             finally:
                 self._print(result)
-        parts = getattr(result, "results", [result])
+        parts: Any = [result] if hasattr(result, "status") else result.results
         interrupted = patience.interrupted or any(part.status == "interrupted" for part in parts)
         click.get_current_context().exit(BAD_INPUT if not saved else INTERRUPTED if interrupted else 0)
 

@@ -80,13 +80,18 @@ reading = _together(
     click.option("--scheduler", metavar="ADDRESS", help="Read FILE on the Dask cluster at tcp://HOST:PORT."),
 )
 
-limits = _together(
-    *(_flag(option, with_default=True) for option in fields(Limits)),
-    click.option(
-        "--include", multiple=True, metavar="F,..", help="Features to force in, by name or 0-based index."
-    ),
-    click.option("--exclude", multiple=True, metavar="F,..", help="Features to keep out, likewise."),
-)
+
+def limits_without(*names: str) -> Decorator:
+    return _together(
+        *(_flag(option, with_default=True) for option in fields(Limits) if option.name not in names),
+        click.option(
+            "--include", multiple=True, metavar="F,..", help="Features to force in, by name or 0-based index."
+        ),
+        click.option("--exclude", multiple=True, metavar="F,..", help="Features to keep out, likewise."),
+    )
+
+
+limits = limits_without()
 
 outputs = _together(
     click.option(

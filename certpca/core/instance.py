@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from certpca.arrays import Floats
+from certpca.arrays import Floats, Indices
 from certpca.budget import Budget
 from certpca.core.matrix.base import Matrix, Namer
 from certpca.core.matrix.checks import is_sparse
@@ -65,6 +65,8 @@ class Instance:
     given: Any = None  # the input, dense or CSC, if it was made under `keeping_input`
     sample_names: Sequence[str] | None = None
     labels: Sequence[str] | None = None  # one for each sample, from the column that `reading.labels` names
+    # Where means replaced missing cells, as rows and columns within the samples of these rising numbers.
+    filled: Callable[[Indices], tuple[Indices, Indices]] | None = None
 
     def __init__(
         self, matrix: Matrix, names: tuple[str, ...] | None = None, truth: Floats | None = None

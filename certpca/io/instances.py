@@ -139,7 +139,7 @@ class Instance(core.Instance):
             instance._read = {"transpose": bool(asked.transpose)}
         else:
             instance = early or cls._of_data(data, asked)
-            instance.sample_names, instance.labels = data.samples, data.labels
+            instance.sample_names, instance.labels, instance.filled = data.samples, data.labels, data.filled
             counts = {
                 name: getattr(data, name) for name in ("dropped_samples", "dropped_features", "filled_cells")
             }

@@ -1,9 +1,10 @@
 """--na and --missing."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple, cast
 
@@ -32,6 +33,7 @@ class Data:
     dropped_samples: int = 0
     dropped_features: int = 0
     filled_cells: int = 0
+    filled: Callable[[Indices], tuple[Indices, Indices]] | None = None  # as in `Instance`
 
     def feature_names(self) -> list[str]:
         return [name or f"x{j}" for j, name in enumerate(self.features or [""] * self.X.shape[1])]
@@ -119,6 +121,24 @@ def _filled(X: Any, means: tuple[tuple[int, float], ...]) -> Any:
     return X.tocsr() if is_sparse(X) else X
 
 
+def _only_gaps(X: Any) -> Any:
+    """The missing cells alone, which are all that is worth keeping of a loaded array."""
+    from scipy.sparse import csr_array
+
+    rows, columns = _places(X)
+    return csr_array((np.full(len(rows), np.nan, np.float32), (rows, columns)), X.shape)
+
+
+def _places_among(X: Any, kept: Indices, rows: Indices) -> tuple[Indices, Indices]:
+    """Of the missing cells in X[rows][:, kept]. A stream is read again."""
+    found, top = [], 0
+    for block in X.blocks() if isinstance(X, Stream) else [X]:
+        first, last = np.searchsorted(rows, [top, top + block.shape[0]])
+        found.append(np.array(_places(part(block, rows[first:last] - top, kept))) + np.array([[first], [0]]))
+        top += block.shape[0]
+    return cast(Any, tuple(np.hstack(found)))
+
+
 def completed(data: Data, how: Missing) -> Data:
     """`data` with no NaN."""
     X, (n, d) = data.X, data.X.shape
@@ -136,6 +156,7 @@ def completed(data: Data, how: Missing) -> Data:
     if lost.any():
         which = listing(picked(names, np.flatnonzero(lost)) or (), 5)
         notes.append(f"Dropped {lost.sum():,} of {d:,} features, for missing cells: {which}.")
+    gaps = _only_gaps(X) if filled and not isinstance(X, Stream) else X
     if filled:
         notes.append(f"Filled {filled:,} of {n * int((~lost).sum()):,} cells with their feature's mean.")
         columns = tuple(np.flatnonzero((counts > 0) & ~lost).tolist())
@@ -149,6 +170,7 @@ def completed(data: Data, how: Missing) -> Data:
         notes=tuple(notes),
         dropped_features=int(lost.sum()),
         filled_cells=filled,
+        filled=partial(_places_among, gaps, kept) if filled else None,
     )
 
 

@@ -11,22 +11,23 @@ import numpy as np
 
 from certpca.atomic import PathLike, check_writable, replacing
 from certpca.errors import InputError
-from certpca.findings import RESULT_FORMAT, UNSAVED, Progress, component_names
+from certpca.findings import RESULT_FORMAT, UNSAVED, Choice, Progress, Trial, component_names
 from certpca.instance import Source
 from certpca.io.failures import reading
 from certpca.io.limits import read_bytes
 from certpca.io.numpy_files import Archive
-from certpca.result import AlternativesResult, Result
+from certpca.result import AlternativesResult, Result, TuneResult
 
 LOADINGS_HEADER = ["feature", "index"]  # then PC1, PC2, ...
 _NPZ_KEYS = ("k", "r", "value", "upper_bound", "gap", "support", "features", "loadings", "explained_variance")
 _NPZ_AUDIT_KEYS = ("audited_value", "refitted_value", "audited_gap", "audited_support")
 _LISTS = ("always", "sometimes", "undecided", "tentative")
 _NPZ_MARGIN_KEYS = ("within", *_LISTS, "supports", "support_values")
+_TRIAL_KEYS = ("k", "r", "score", "score_error", "difference_error")
 
 
 class Savable(Protocol):
-    """A result, an audit or a path."""
+    """A result, an audit, a path or a tuning."""
 
     def to_dict(self) -> dict[str, Any]: ...
 
@@ -45,7 +46,7 @@ def check_output(path: PathLike) -> None:
 
 
 def save(result: Savable, path: PathLike) -> None:
-    """Write a result, an audit or a path: whole as .json or .npz, or its loadings as .csv."""
+    """Write any result: whole as .json or .npz, or as .csv its loadings or a tuning's table of scores."""
     check_output(path)
     with replacing(path) as draft:
         _WRITERS[Path(path).suffix.lower()](result.to_dict(), draft)
@@ -64,6 +65,17 @@ def _size(step: dict[str, Any]) -> int:
     return step["nonzeros"][0] if "nonzeros" in step else step["k"]
 
 
+def _is_tuning(record: Any) -> bool:
+    return isinstance(record, dict) and "stability" in record
+
+
+def _trials(record: dict[str, Any]) -> dict[str, list[Any]]:
+    """A tuning's table of scores, by columns."""
+    trials = record["results"]
+    counts = {"nonzeros": [trial["nonzeros"][0] for trial in trials]} if record["best"]["nonzeros"] else {}
+    return counts | {key: [trial[key] for trial in trials] for key in _TRIAL_KEYS}
+
+
 def _write_npz(record: dict[str, Any], path: Path) -> None:
     """The JSON text under `result`, and beside it the main fields as arrays, with NaN for null."""
 
@@ -71,7 +83,9 @@ def _write_npz(record: dict[str, Any], path: Path) -> None:
         return np.nan if item is None else item
 
     arrays: dict[str, Any]
-    if "results" in record:
+    if _is_tuning(record):
+        arrays = {key: list(map(number, column)) for key, column in _trials(record).items()}
+    elif "results" in record:
         steps = record["results"]
         arrays = {key: [number(step[key]) for step in steps] for key in _NPZ_KEYS[:5]}
         arrays |= {f"{key}_{_size(step)}": step[key] for step in steps for key in _NPZ_KEYS[5:]}
@@ -84,6 +98,11 @@ def _write_npz(record: dict[str, Any], path: Path) -> None:
 
 
 def _write_csv(record: dict[str, Any], path: Path) -> None:
+    if _is_tuning(record):
+        columns = _trials(record)
+        with path.open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows([columns, *zip(*columns.values(), strict=True)])
+        return
     steps, lead = (record["results"], [_varied(record["results"])]) if "results" in record else ([record], [])
     components = component_names(max((step["r"] for step in steps), default=0))
     with path.open("w", encoding="utf-8", newline="") as file:
@@ -109,32 +128,59 @@ def read_record(path: Path) -> Any:
     return None
 
 
-def load_result(path: PathLike) -> Result:
-    """The result that `save` wrote as .json or .npz. Of an audit, this is the solve within it."""
+def load_result(path: PathLike) -> Result | TuneResult:
+    """The result or tuning that `save` wrote as .json or .npz. Of an audit, this is the solve within it."""
     with reading(Path(path)):
-        return result_of(read_record(Path(path)))
+        record = read_record(Path(path))
+        return _tuning_of(record) if _is_tuning(record) else result_of(record)
 
 
-def result_of(record: Any) -> Result:
-    """The inverse of `Result.to_dict`."""
-    if isinstance(record, dict) and "results" in record:
-        raise InputError("It holds a path over k, not a single result.")
+def _check_format(record: Any) -> None:
     if not isinstance(record, dict) or "format_version" not in record:
         raise InputError("It is not a result that certpca saved as .json or .npz.")
     if record["format_version"] != RESULT_FORMAT:
         raise InputError(
             f"It has format {record['format_version']!r}, and this release reads {RESULT_FORMAT}."
         )
+
+
+def _source_of(record: dict[str, Any]) -> Source:
+    return Source(**record["input"] | {key: tuple(record["input"][key]) for key in ("shape", "notes")})
+
+
+def _tuning_of(record: dict[str, Any]) -> TuneResult:
+    def counted(pair: dict[str, Any]) -> dict[str, Any]:
+        return pair | {"nonzeros": pair["nonzeros"] and tuple(pair["nonzeros"])}
+
+    _check_format(record)
+    keys = [item.name for item in fields(TuneResult)]
+    if missing := [key for key in keys if key not in record]:
+        raise InputError(f"The tuning lacks {', '.join(missing)}.")
+    values = {key: record[key] for key in keys}
+    values |= {
+        "best": Choice(**counted(record["best"])),
+        "results": [Trial(**counted(trial)) for trial in record["results"]],
+        "input": _source_of(record),
+    }
+    return TuneResult(**values)
+
+
+def result_of(record: Any) -> Result:
+    """The inverse of `Result.to_dict`."""
+    if _is_tuning(record):
+        raise InputError("It holds a tuning, which has no loadings. Solve at its best pair first.")
+    if isinstance(record, dict) and "results" in record:
+        raise InputError("It holds a path over k, not a single result.")
+    _check_format(record)
     saved = [item for item in fields(Result) if item.name not in UNSAVED]
     if missing := [item.name for item in saved if item.name not in record and item.default is MISSING]:
         raise InputError(f"The result lacks {', '.join(missing)}.")
     values = {item.name: record.get(item.name, item.default) for item in saved}
     for key in "loadings", "explained_variance", "explained_variance_ratio", "score_correlations":
         values[key] = None if values[key] is None else np.array(values[key], dtype=np.float64)
-    source = record["input"] | {key: tuple(record["input"][key]) for key in ("shape", "notes")}
     values |= {
         "support": np.array(record["support"]),
-        "input": Source(**source),
+        "input": _source_of(record),
         "include": tuple(record["include"]),
         "exclude": tuple(record["exclude"]),
         "nonzeros": tuple(record["nonzeros"]) if "nonzeros" in record else None,

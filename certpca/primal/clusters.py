@@ -39,7 +39,7 @@ class _Settings:
 _SETTINGS = _Settings()
 
 
-class _Lists(NamedTuple):
+class Lists(NamedTuple):
     """For each centre, the positions in `problem.free` of its largest s_ij, and those, decreasing."""
 
     near: Indices
@@ -60,11 +60,8 @@ def clustered(problem: Problem, size: int, budget: Budget) -> tuple[Solution, In
         return None
     count = max(1, min(rivals, _SETTINGS.entries // problem.instance.d, _SETTINGS.listed // places))
     centres = order[np.linspace(0, rivals - 1, count).astype(np.intp)]
-    lists = _lists(problem, problem.free[centres], places, budget)
-    sizes = np.geomspace(max(1, places / (2 * problem.r)), places, _SETTINGS.prices).round().astype(np.intp)
-    prices = np.unique(lists.scores[:, sizes - 1].max(axis=0))
-    supports = [support for price in prices for support in _supports(problem, lists, price)]
-    best = _best(problem, supports, budget)
+    lists = neighbour_lists(problem, problem.free[centres], places, budget)
+    best = _best(problem, cluster_supports(problem, lists), budget)
     for _ in range(_SETTINGS.rounds if problem.r > 1 else 0):
         if budget.expired:
             break
@@ -79,7 +76,7 @@ def clustered(problem: Problem, size: int, budget: Budget) -> tuple[Solution, In
     return best, listed[np.sort(np.unique(listed, return_index=True)[1])[:size]]
 
 
-def _lists(problem: Problem, centres: Indices, depth: int, budget: Budget) -> _Lists:
+def neighbour_lists(problem: Problem, centres: Indices, depth: int, budget: Budget) -> Lists:
     instance, parts = problem.instance, []
     for part in np.array_split(centres, min(len(centres), 1 + len(centres) * instance.d // CHUNK)):
         rows = instance.block(part, problem.free)
@@ -91,10 +88,18 @@ def _lists(problem: Problem, centres: Indices, depth: int, budget: Budget) -> _L
         parts.append([np.take_along_axis(x, order, axis=1) for x in (near, scores)])
         if budget.expired:
             break
-    return _Lists(*map(np.vstack, zip(*parts, strict=True)))
+    return Lists(*map(np.vstack, zip(*parts, strict=True)))
 
 
-def _supports(problem: Problem, lists: _Lists, price: float) -> list[Indices]:
+def cluster_supports(problem: Problem, lists: Lists) -> list[Indices]:
+    """A few supports at each price, as positions in `problem.free`."""
+    places = lists.near.shape[1]
+    sizes = np.geomspace(max(1, places / (2 * problem.r)), places, _SETTINGS.prices).round().astype(np.intp)
+    prices = np.unique(lists.scores[:, sizes - 1].max(axis=0))
+    return [support for price in prices for support in _supports(problem, lists, price)]
+
+
+def _supports(problem: Problem, lists: Lists, price: float) -> list[Indices]:
     """Take r times the cluster that adds most to those before it, then the features best explained."""
     worth = np.maximum(lists.scores - price, 0).sum(axis=1)
     rows = largest(worth, min(len(worth), _SETTINGS.centres * problem.r))
@@ -112,7 +117,7 @@ def _supports(problem: Problem, lists: _Lists, price: float) -> list[Indices]:
     return found
 
 
-def _exchanged(problem: Problem, lists: _Lists, best: Solution) -> list[Indices]:
+def _exchanged(problem: Problem, lists: Lists, best: Solution) -> list[Indices]:
     """Supports in which one cluster of `best` gives way to another of its size."""
     members, V = best.support, best.loadings.copy()
     axes = []

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from certpca.findings import Curve, Reportable, Solved, Surveyed
+from certpca.findings import Curve, Reportable, Solved, Surveyed, Tuned
 from certpca.report import text
 from certpca.report.html import inline_image, render
 from certpca.report.summary import summarise
@@ -76,6 +76,20 @@ def _pictures(result: Reportable) -> tuple[Picture, ...]:
     """The pictures to show before the tables, and last the one for after them."""
     from certpca.report import plots
 
+    if isinstance(result, Tuned):
+        scores = (
+            "Higher is better. A bar is one standard error of the difference from the highest score. The "
+            "ring marks the smallest model whose bar reaches 0."
+        )
+        shares = (
+            "Features that few resamples choose would change with new samples. "
+            f"At most {plots.MOST_FEATURES} are drawn."
+        )
+        rows = plots.stability_rows(result)
+        return (
+            _picture("How well each pair predicts", scores, plots.plot_tuning, result),
+            _picture("How stable the features are", shares, plots.plot_stability, result, rows),
+        )
     if isinstance(result, Curve):
         curve = (
             "The best possible result lies between the two lines, which overlap where it is proven optimal. "
@@ -110,8 +124,10 @@ def _pictures(result: Reportable) -> tuple[Picture, ...]:
 def page(result: Reportable, name: str | None = None) -> str:
     summary = summarise(result)
     title = summary.title if name is None else f"{summary.title}: {name}"
-    return render("result.html", title=title, summary=summary, pictures=_pictures(result))
+    template = "tune.html" if isinstance(result, Tuned) else "result.html"
+    return render(template, title=title, summary=summary, pictures=_pictures(result))
 
 
 def fragment(result: Reportable) -> str:
-    return render("notebook.html", summary=summarise(result), pictures=_of_samples(result))
+    pictures = _pictures(result) if isinstance(result, Tuned) else _of_samples(result)
+    return render("notebook.html", summary=summarise(result), pictures=pictures)

@@ -4,19 +4,23 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from certpca.arrays import Floats, Indices
 from certpca.errors import InputError
-from certpca.findings import MOST_FEATURES, Audited, Curve, Solved, Surveyed, heaviest
-from certpca.report import margin
+from certpca.findings import MOST_FEATURES, Audited, Curve, Solved, Surveyed, Tuned, heaviest
+from certpca.report import margin, tuning
 from certpca.report.cloud import Cloud
 from certpca.report.text import shortened
 
 _LONGEST_LABEL = 36
 _MOST_SUPPORTS = 30
 _VALUE, _BOUND = "#0072b2", "#d55e00"  # apart under every common colour blindness
+_LINES = (_VALUE, "#e69f00", "#009e73", "#cc79a7", _BOUND, "#56b4e9", "#8c6d31", "#5d3a9b")
 
 
 def size_for(rows: float = 0) -> tuple[float, float]:
@@ -61,8 +65,8 @@ def _label_rows(ax: Axes, names: list[str], total: int) -> None:
         ax.set_ylabel(f"The {len(names)} heaviest of {total:,} features")
 
 
-def _legend(ax: Axes) -> None:
-    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False)
+def _legend(ax: Axes, columns: int = 3) -> None:
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, frameon=False)
 
 
 def plot_loadings(result: Solved, ax: Axes | None = None) -> Axes:
@@ -184,9 +188,13 @@ def plot_alternatives(result: Surveyed, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def _size_label(nonzeros: tuple[int, ...] | None) -> str:
+    return "Features in each component" if nonzeros else "Number of features, k"
+
+
 def _k_axis(ax: Axes, path: Curve) -> None:
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    ax.set_xlabel("Features in each component" if path.results[0].nonzeros else "Number of features, k")
+    ax.set_xlabel(_size_label(path.results[0].nonzeros))
 
 
 def plot_path(path: Curve, ax: Axes | None = None) -> Axes:
@@ -221,4 +229,64 @@ def plot_selection(path: Curve, ax: Axes | None = None) -> Axes:
     ax.set_axisbelow(True)
     _k_axis(ax, path)
     _label_rows(ax, [names[i] for i in features[shown]], len(features))
+    return ax
+
+
+def plot_tuning(tuned: Tuned, ax: Axes | None = None) -> Axes:
+    """Each pair's score less the highest, with the standard error of that difference: a line for each r.
+
+    The scale is linear near 0 and logarithmic below, so that close rivals and poor pairs can both be read.
+    """
+    ax, best, top = _axes(ax), tuned.best, tuned.top.score
+    sizes, ranks, scores, errors = np.array(
+        [(trial.size, trial.r, trial.score - top, trial.difference_error or 0) for trial in tuned.results]
+    ).T
+    by_r = len(set(sizes)) == 1 < len(ranks)
+    x, lines = (ranks, np.ones(len(ranks))) if by_r else (sizes, ranks)
+    shades = ScalarMappable(Normalize(lines.min(), lines.max()), colormaps["viridis"])
+    named = len(set(lines)) <= len(_LINES)
+    for place, line in enumerate(np.unique(lines)):
+        own, label = lines == line, f"r = {line:.0f}" if named and not by_r else None
+        colour = _LINES[place] if named else shades.to_rgba(line)
+        ax.errorbar(x[own], scores[own], errors[own], fmt="o-", ms=3.5, lw=1.2, color=colour, label=label)
+    if not named:
+        ax.figure.colorbar(shades, ax=ax, label="Components, r", ticks=MaxNLocator(integer=True))
+    ax.plot(best.r if by_r else best.size, best.score - top, "o", ms=13, mfc="none", mec="k", label="Best")
+    for label, score, style in (
+        ("Ordinary PCA", tuned.pca_score, "--"),
+        ("Noise alone", tuned.noise_score, ":"),
+    ):
+        if score is not None:
+            ax.axhline(score - top, color="0.35", linestyle=style, linewidth=1.2, label=label)
+            scores = np.append(scores, score - top)
+    near = max(np.sort(np.abs(scores))[: 1 + len(scores) // 4].max(), 1e-4 * np.ptp(scores)) or 1.0
+    if np.abs(scores).max() > 10 * (linear := 10 ** np.ceil(np.log10(near))):
+        ax.set_yscale("symlog", linthresh=linear)
+        ax.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        ax.autoscale(axis="y")
+    ax.grid(axis="y", color="0.9")
+    ax.set_ylabel("Held-out score, less the highest")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.set_xlabel("Number of components, r" if by_r else _size_label(best.nonzeros))
+    _legend(ax, 6)
+    return ax
+
+
+def stability_rows(tuned: Tuned) -> float:
+    """The height of `plot_stability`, in rows."""
+    return min(len(tuning.ranked(tuned)), MOST_FEATURES)
+
+
+def plot_stability(tuned: Tuned, ax: Axes | None = None) -> Axes:
+    """The share of the resamples that chose each feature, for the 40 that lead."""
+    ax = _axes(ax, stability_rows(tuned))
+    names, shares, chosen = zip(*tuning.ranked(tuned)[:MOST_FEATURES], strict=True)
+    for inside, colour, label in (True, _VALUE, "In the best"), (False, "0.7", "Not in it"):
+        if len(rows := np.flatnonzero(np.equal(chosen, inside))):
+            ax.barh(rows, np.take(shares, rows), color=colour, label=label)
+    ax.set_xlim(0, 1)
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.set_xlabel(f"Share of {tuning.resampled(tuned)}")
+    _label_rows(ax, list(names), len(names))
+    _legend(ax)
     return ax

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from certpca.arrays import Floats
 from certpca.core.instance import Instance
 from certpca.core.replay import Verdict
-from certpca.findings import Audited, Curve, Reportable, Solved, Surveyed
-from certpca.report import margin, phrases, stating, text
+from certpca.findings import Audited, Curve, Reportable, Solved, Surveyed, Tuned
+from certpca.report import margin, phrases, stating, text, tuning
 from certpca.report.phrases import Facts, Interval
 from certpca.report.table import TextTable
 
@@ -38,6 +38,9 @@ class Summary:
 
 
 def summarise(result: Reportable) -> Summary:
+    if isinstance(result, Tuned):
+        said = tuning.verdict(result), tuning.is_settled(result), tuning.facts(result), tuning.tables(result)
+        return Summary("Choosing k and r", *said, phrases.reading(result.input))
     if isinstance(result, Curve):
         return _of_path(result)
     if isinstance(result, Audited):

@@ -1,0 +1,108 @@
+"""The solutions of a whole grid on one training set, from one reading of its covariance."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from certpca.approach import Approach, solutions_along
+from certpca.arrays import Floats, Indices, largest, places_of
+from certpca.budget import Budget
+from certpca.core.separate.problem import Separate
+from certpca.instance import Instance, Problem
+from certpca.primal import fit, improve
+from certpca.primal.clusters import cluster_supports, neighbour_lists
+from certpca.primal.polish import climb
+from certpca.primal.pool import Pool
+from certpca.primal.solution import Solution
+
+_SIZE = 600  # features, unless k needs more: as many as the solution methods search whole
+_ENTRIES = 60_000_000  # of A that are read at most, about half a second's worth
+_LISTED = 2_000_000  # neighbours kept in all
+_RIVAL = 0.5  # past the first `_SIZE`, a centre has at least this share of the k-th largest variance
+_SCALES = 4  # sizes of cluster that are looked for
+_SWAPPED = 4  # supports of clusters that go on from TPM to swaps
+
+
+class _Unaided(Approach):
+    """With no search to mend a poor solution, it starts afresh more often, and also from clusters.
+
+    One fold that misses a group is enough to make the right pair lose.
+    """
+
+    afresh = 1.3
+
+    def solution(self, budget: Budget) -> Solution:
+        problem, usual = self.problem, super().solution(budget)
+        places = problem.k - len(problem.forced)
+        if problem.r in (1, problem.k) or not 0 < places < len(problem.free) or budget.expired:
+            return usual
+        pool, lists = Pool(problem, problem.free), neighbour_lists(problem, problem.free, places, budget)
+        free = pool.forced + np.unique(cluster_supports(problem, lists), axis=0)
+        starts = np.hstack([np.tile(np.arange(pool.forced), (len(free), 1)), free])
+        (found,) = climb(pool, pool.fit(starts), _SWAPPED, budget).best(problem.r, 1).supports
+        return max(usual, fit(problem.instance, pool.features[found], problem.r), key=lambda one: one.value)
+
+
+class Shortlist:
+    """A on the features that could matter to any problem up to the `widest`, held densely."""
+
+    def __init__(self, widest: Problem, budget: Budget) -> None:
+        size = max(_SIZE, 3 * widest.k // 2)
+        self._is_whole = len(widest.free) <= size
+        free = widest.free if self._is_whole else _promising(widest, size, budget)
+        self._features = np.union1d(widest.forced, free)
+        A = widest.instance.block(self._features, self._features)
+        self._unit = float(np.abs(A).max()) or 1.0
+        self._part = Instance.from_matrix((A + A.T) / (2 * self._unit))
+
+    def along(self, problems: Sequence[Problem], seed: int, budget: Budget) -> list[Solution]:
+        """For rising sizes at one r: those that the budget allows, and at least the first."""
+        include = tuple(places_of(problems[0].forced, self._features).tolist())
+        within = [replace(problem, instance=self._part, include=include, exclude=()) for problem in problems]
+        approach = Approach.of if isinstance(within[0], Separate) else _Unaided
+        found = _in_time(solutions_along([approach(problem, seed) for problem in within], budget), budget)
+        return [self._widened(*own, budget) for own in zip(problems, found, strict=False)]
+
+    def _widened(self, problem: Problem, solution: Solution, budget: Budget) -> Solution:
+        """In the instance's own terms. Shared features then go on to swaps with all the others."""
+        support = self._features[solution.support]
+        if self._is_whole or isinstance(problem, Separate) or budget.expired:
+            return Solution(support, solution.loadings, solution.explained_variance * self._unit)
+        return improve(problem, support, budget)
+
+
+def _in_time(stages: Iterator[list[Solution]], budget: Budget) -> list[Solution]:
+    """The last that was finished within the budget, or else the first."""
+    found = next(stages)
+    while not budget.expired and (later := next(stages, None)):
+        found = found if budget.expired else later
+    return found
+
+
+def _promising(problem: Problem, size: int, budget: Budget) -> Indices:
+    """`size` free features: the largest variances, and the best clusters of several sizes."""
+    variances = problem.instance.diagonal[problem.free]
+    order, depth = np.argsort(-variances, kind="stable"), max(problem.k, 2)
+    rivals = np.count_nonzero(variances >= _RIVAL * variances[order[depth - 1]])
+    count = max(_SIZE, min(int(rivals), _ENTRIES // problem.instance.d, _LISTED // depth))
+    near, scores = neighbour_lists(problem, problem.free[order[:count]], depth, budget)
+    rankings: list[Indices] = [order]
+    for width in np.unique(np.geomspace(min(3, depth), depth, _SCALES).round().astype(np.intp)):
+        rankings.append(_covering(near[:, :width], scores[:, :width], len(order), size))
+    turns = np.concatenate([np.arange(len(ranking)) for ranking in rankings])  # each gives a feature in turn
+    listed = np.concatenate(rankings)[np.argsort(turns, kind="stable")]
+    return problem.free[listed[np.sort(np.unique(listed, return_index=True)[1])[:size]]]
+
+
+def _covering(near: Indices, scores: Floats, d: int, size: int) -> Indices:
+    """About `size` features: again and again, the cluster whose features not yet taken score most."""
+    rows = largest(scores.sum(axis=1), min(len(near), 2 * size))
+    near, scores, taken, found = near[rows], scores[rows], np.zeros(d, bool), []
+    for _ in range(1 + size // near.shape[1]):
+        members = near[(scores * ~taken[near]).sum(axis=1).argmax()]
+        found.append(members[~taken[members]])
+        taken[members] = True
+    return np.concatenate(found)
