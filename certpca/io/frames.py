@@ -42,7 +42,7 @@ def table_of_columns(
     index: list[str] | None = None,
 ) -> Table:
     """Columns that are arrays of numbers, or of objects with None for missing."""
-    return _table(options, _framed(names, columns, options, classes, index))
+    return _table(options, framed_columns(names, columns, options, classes, index))
 
 
 def table_of_frames(source: Source, options: Reading) -> Table:
@@ -66,7 +66,7 @@ def framed(frame: Any, options: Reading, names: Sequence[str] | None = None, top
         columns = [_of_arrow(frame[name]) for name in given]
     if names is not None and len(names) != len(given):
         raise InputError(f"There are {len(names)} feature names for {len(given)} features.")
-    return _framed(names or given, columns, options, classes, index, heading, top)
+    return framed_columns(names or given, columns, options, classes, index, heading, top)
 
 
 def _label(label: Any) -> str:
@@ -90,7 +90,7 @@ def _of_arrow(column: Any) -> Any:
     return np.fromiter(column.to_pylist() if hasattr(column, "to_pylist") else column.to_list(), object)
 
 
-def _framed(
+def framed_columns(
     names: Sequence[str],
     columns: Any,
     options: Reading,

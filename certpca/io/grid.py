@@ -155,6 +155,11 @@ def _judge(cell: str, decimal: str, words: Mapping[str, float]) -> tuple[float, 
     return math.nan, BLANK if not cell.strip() else GAP if stands_for_number(cell) else WORD
 
 
+def unusual(numbers: Floats) -> NDArray[np.bool_]:
+    """In one pass, the columns that may have a gap or a number past 2^53."""
+    return np.asarray(~(np.einsum("ij,ij->j", numbers, numbers) < WHOLE**2))
+
+
 def grid_of_columns(columns: Any, decimal: str, words: Mapping[str, float], top: int, unit: str) -> Grid:
     """Arrays of numbers, or of objects with None for missing. `top` rows of the file come before them."""
     n, d = shape = len(columns[0]), len(columns)
@@ -173,7 +178,7 @@ def grid_of_columns(columns: Any, decimal: str, words: Mapping[str, float], top:
             ]
             numbers[:, j], kinds[:, j], texts[j], rounded[:, j] = parse(cells, decimal, words)
             plain[j] = False
-    for j in np.flatnonzero(plain & ~(np.einsum("ij,ij->j", numbers, numbers) < WHOLE**2)).tolist():
+    for j in np.flatnonzero(plain & unusual(numbers)).tolist():
         kinds[np.isnan(numbers[:, j]), j], kinds[np.isinf(numbers[:, j]), j] = BLANK, GAP
         large = np.isfinite(numbers[:, j]) & (np.abs(numbers[:, j]) >= WHOLE)
         if (column := columns[j]).dtype != np.float64 and large.any():

@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+import numpy as np
+
 from certpca.errors import InputError
 from certpca.io import stream
-from certpca.io.frames import Framed, framed, table_of_frames
+from certpca.io.frames import Framed, framed, framed_columns, table_of_frames
 from certpca.io.limits import check_bytes, check_cells, check_sides
 from certpca.io.table import Table, listing, require
 from certpca.options import Reading
@@ -27,7 +29,6 @@ class _Group(NamedTuple):
 
 def read_parquet(path: Path, options: Reading) -> Table:
     parquet = require("pyarrow.parquet", "parquet")
-    require("pandas", "parquet")
     files, groups, heights = parts_of(path.absolute()), [], []
     sizes, names = {}, parquet.read_schema(files[0]).names
     check_sides([len(names)])
@@ -53,7 +54,7 @@ def read_parquet(path: Path, options: Reading) -> Table:
         return reader.whole(files)
 
     check(loaded=False)
-    reader = _Reader(path.absolute(), options, max(_LEAST_ROWS, stream.BLOCK_CELLS // max(1, len(names))))
+    reader = _Reader(path.absolute(), options, max(_LEAST_ROWS, 2 * stream.BLOCK_CELLS // max(1, len(names))))
     parts = [_Group(*group, top) for group, top in zip(groups, accumulate(heights, initial=0), strict=False)]
     return table_of_frames(stream.Source(parts, heights, cells, reader.blocks, whole, path), options)
 
@@ -87,13 +88,18 @@ class _Reader:
         for path, number, top in groups:
             with _opened(path) as file:
                 schema = file.schema_arrow
+                is_bare = _is_bare(schema) and self.path in (path, path.parent)
                 for batch in file.iter_batches(self.height, [number], use_threads=False):
-                    yield framed(self._frame(batch, schema, path, top), self.options, top=top)
+                    if is_bare and not any(column.null_count for column in batch.columns):  # spares pandas
+                        columns = [np.from_dlpack(column) for column in batch.columns]
+                        index = np.arange(top, top + len(batch))
+                        yield framed_columns(schema.names, columns, self.options, (), index, top=top)
+                    else:
+                        yield framed(self._frame(batch, schema, path, top), self.options, top=top)
                     top += len(batch)
 
     def whole(self, paths: Sequence[Path]) -> Framed:
-        import pandas
-
+        pandas = require("pandas", "parquet")
         frames: list[Any] = []
         for path in paths:
             with _opened(path) as file:
@@ -106,8 +112,7 @@ class _Reader:
 
     def _frame(self, batch: Any, schema: Any, path: Path, top: int) -> Any:
         """These rows as pandas has them when it reads the whole file or folder."""
-        import pandas
-
+        pandas = require("pandas", "parquet")
         frame, about = batch.to_pandas(use_threads=False), schema.pandas_metadata or {}
         classes = {one["name"] for one in about.get("columns", ()) if one["pandas_type"] == "categorical"}
         for name in frame.select_dtypes("category").columns.difference(classes, sort=False):
@@ -126,6 +131,19 @@ class _Reader:
             if equals and name not in frame:
                 frame[name] = pandas.Categorical([value]).repeat(len(frame))
         return frame
+
+
+def _is_bare(schema: Any) -> bool:
+    """Whether pandas would read it as numbers under their own names, with the rows counted from 0."""
+    from pyarrow import types
+
+    about, usual = schema.pandas_metadata or {}, {"name": None, "start": 0, "step": 1}.items()
+    return (
+        all(types.is_floating(kind) or types.is_integer(kind) for kind in schema.types)
+        and all(isinstance(one, dict) and usual <= one.items() for one in about.get("index_columns", ()))
+        and all(one["pandas_type"] != "categorical" for one in about.get("columns", ()))
+        and len(about.get("column_indexes", ())) < 2
+    )
 
 
 def _opened(path: Path) -> Any:

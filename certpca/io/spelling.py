@@ -57,6 +57,8 @@ def plain_numbers(cells: Sequence[Any], decimal: str) -> Floats:
 
 def is_number(cell: str) -> bool:
     """Whether `cell` is a number with either decimal mark."""
+    if cell.removeprefix("-").replace(".", "", 1).isdecimal():  # most cells
+        return True
     return not (math.isnan(number(cell, ".")) and math.isnan(number(cell, ",")))
 
 

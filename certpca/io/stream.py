@@ -83,7 +83,8 @@ class Source:
 
     def blocks(self) -> Iterator[Any]:
         """Each is read while the one before it is worked on."""
-        blocks = self.blocks_of(self.parts)
+        yield self.first
+        blocks = islice(self.blocks_of(self.parts), 1, None)
         with ThreadPoolExecutor(1) as pool:
             coming = pool.submit(next, blocks, None)
             while (block := coming.result()) is not None:

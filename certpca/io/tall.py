@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certpca.core.matrix.checks import WHOLE
-from certpca.io.grid import NUMBER, WORD, Grid, grid_of_columns
+from certpca.io.grid import NUMBER, WORD, Grid, grid_of_columns, unusual
 from certpca.io.limits import OPENERS, check_bytes, check_cells, check_sides, open_bytes
 from certpca.io.stream import Source, Stream, Unstreamable
 from certpca.report.live import show_reading
@@ -120,9 +120,10 @@ class _Middle:
             return None
         columns = [column.to_numpy() for column in frame] if self.spelled.any() else frame.to_numpy().T
         grid = grid_of_columns(columns, self.decimal, self.words, top, "Line")
-        low, high = np.fmin.reduce(grid.numbers), np.fmax.reduce(grid.numbers)
-        # Only its digits tell whether a larger number was rounded.
-        return None if (np.fmax(high, -low)[~self.spelled] >= WHOLE).any() else grid
+        # Only its digits tell whether a number this large was rounded.
+        return (
+            None if (np.abs(grid.numbers[:, unusual(grid.numbers) & ~self.spelled]) >= WHOLE).any() else grid
+        )
 
     def _by_cells(self, block: bytes, top: int) -> Grid:
         try:
