@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 from certpca.alternatives import alternatives
 from certpca.audit import audit
 from certpca.core.gaps import population_guarantee
-from certpca.core.replay import Verdict, verify
+from certpca.core.replay import Verdict
 from certpca.errors import InputError, PluginError, SolverError, Unsaved
 from certpca.findings import Progress
 from certpca.io import Instance, load, load_result, save, save_scores
+from certpca.io.verifying import verify
 from certpca.path import path
 from certpca.result import AlternativesResult, AuditResult, PathResult, Result, TuneResult
 from certpca.solve import solve

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self, cast
@@ -22,6 +22,9 @@ from certpca.core.problem import Features, feature_indices
 from certpca.core.separate.problem import Counts
 from certpca.errors import InputError
 from certpca.instance import Instance, Position
+from certpca.io.annotated import array_of
+from certpca.io.stream import Stream
+from certpca.io.table import is_dask
 from certpca.likelihood import HeldOut, Training
 from certpca.options import Limits, Reading
 from certpca.primal import Primal
@@ -40,7 +43,8 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     """Orthonormal components that share a few features, with a proof of how far from the best they can be.
 
     Maximises Tr(V'AV) over V with `n_components` orthonormal columns and `n_features_to_select` nonzero rows,
-    where A is the covariance of X (divisor n - 1). X may be an array, a DataFrame or a sparse matrix.
+    where A is the covariance of X (divisor n - 1). X may be an array, a DataFrame, a sparse matrix or an
+    AnnData. Data that is Dask's, or backed by a file, is passed over in blocks.
 
     Parameters
     ----------
@@ -128,9 +132,11 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose the features and the components. `y` is ignored."""
         X, labels = _array_of(X), _labels_of(X)
-        X = _unchanged(
-            X, validate_data(self, X, accept_sparse=_FORMATS, dtype=np.float64, ensure_min_samples=2)
-        )
+        if is_dask(X) or isinstance(X, Stream):
+            validate_data(self, _described(X), skip_check_array=True)
+            X = array_of(X) if is_dask(X) else X
+        else:
+            X = _unchanged(X, validate_data(self, X, **_accepted(X), ensure_min_samples=2))
         instance = Instance.from_data(X, bool(self.standardize), feature_names=labels)
         include, exclude = (feature_indices(instance, listed) for listed in (self.include, self.exclude))
         result = solve(
@@ -177,12 +183,17 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         return self
 
     def transform(self, X: Any) -> Floats:
-        """The scores of each row, in the precision of X. Only the chosen columns are ever made dense."""
-        X = self._checked(X)
+        """The scores of each row, in the precision of X. Only the chosen columns are ever made dense.
+
+        Those of a Dask array or frame are a Dask array.
+        """
+        return self._by_rows(X, self._scores)
+
+    def _scores(self, X: Any) -> Floats:
         support = self.result_.support
         chosen = X[:, support].toarray() if issparse(X) else X[:, support]
         scores = (chosen - self.mean_[support]) / self.scale_[support] @ self._loadings
-        return scores.astype(X.dtype, copy=False)
+        return scores.astype(np.float32 if X.dtype == np.float32 else np.float64, copy=False)
 
     def inverse_transform(self, X: Any) -> Floats:
         """The rows, in the original units, that have the scores X. Features not chosen get their mean."""
@@ -205,21 +216,30 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
 
     def score_samples(self, X: Any) -> Floats:
         """The log-likelihood of each row under probabilistic PCA, in standardised units if `standardize`."""
-        X = self._checked(X)
-        return HeldOut(X, self._training).log_likelihoods(self._model)
+        return self._by_rows(X, lambda rows: HeldOut(rows, self._training).log_likelihoods(self._model))
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean of `score_samples`, which is the score of `certpca.tune`. `y` is ignored."""
         return float(self.score_samples(X).mean())
 
-    def _checked(self, X: Any) -> Any:
-        """New rows, once they are known to have the columns of `fit`."""
+    def _by_rows(self, X: Any, method: Callable[[Any], Floats]) -> Any:
+        """`method` of new rows, once they are known to have the columns of `fit`."""
         check_is_fitted(self)
         X, labels = _array_of(X), _labels_of(X)
-        X = _unchanged(X, validate_data(self, X, accept_sparse=_FORMATS, dtype=_PRECISIONS, reset=False))
+        in_blocks = is_dask(X) or isinstance(X, Stream)
+        given = _described(X) if in_blocks else X
+        rows = validate_data(self, given, **_accepted(X), reset=False, skip_check_array=in_blocks)
         if labels and self.column_labels_ and labels != self.column_labels_:
             raise InputError("The columns of X must have the labels that they had in fit, in the same order.")
-        return X
+
+        def of_block(block: Any) -> Floats:
+            return method(_unchanged(block, check_array(block, **_accepted(block), ensure_min_samples=0)))
+
+        if is_dask(X):
+            from certpca.io.partitions import map_rows
+
+            return map_rows(X, of_block)
+        return np.concatenate(list(map(of_block, X.blocks()))) if in_blocks else method(_unchanged(X, rows))
 
     def _sizes(self, included: int, excluded: int) -> dict[str, Any]:
         """The keywords of `solve` that state the problem."""
@@ -260,10 +280,20 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
 def _array_of(X: Any) -> Any:
     """An AnnData's X. NumPy would index it, or any other container that is no array, without end."""
     if hasattr(X, "obs_names"):
-        return X.X
+        return X.X if is_dask(X.X) else array_of(X.X)
     if hasattr(X, "__getitem__") and not (hasattr(X, "__array__") or issparse(X) or isinstance(X, Sequence)):
         raise InputError(f"Expected an array, a frame or an AnnData, not {type(X).__name__}.")
     return X
+
+
+def _described(X: Any) -> Any:
+    """What has the width and the names of X. For a Dask frame, that is its empty frame of pandas."""
+    return X._meta if hasattr(X, "columns") else X
+
+
+def _accepted(X: Any) -> dict[str, Any]:
+    """Sparse data keeps its type, so that it is not copied."""
+    return {"accept_sparse": _FORMATS, "dtype": None if issparse(X) else _PRECISIONS}
 
 
 def _labels_of(X: Any) -> tuple[str, ...] | None:
@@ -274,7 +304,10 @@ def _labels_of(X: Any) -> tuple[str, ...] | None:
 
 def _unchanged(given: Any, converted: Any) -> Any:
     """What scikit-learn made of an input, once it is known to hold the same numbers."""
-    if issparse(converted) and not issparse(given):  # a frame of sparse columns
+    if issparse(given):
+        if converted.dtype.itemsize >= 8:  # float64 holds any smaller type
+            check_unchanged(converted.data, converted.data.astype(np.float64, copy=False))
+    elif issparse(converted):  # a frame of sparse columns
         if abs(converted).max() >= WHOLE:
             check_unchanged(given, converted.toarray())
     else:

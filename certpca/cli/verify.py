@@ -1,7 +1,8 @@
 """`certpca verify`."""
 
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import click
@@ -14,21 +15,13 @@ from certpca.errors import InputError
 from certpca.findings import plain
 from certpca.report.live import live_line, progress_bar
 
-_AS_TABLE = (
-    "The certificate is for the plain reading of this file. Add --format table to check it against that."
-)
 
+def _hint(file: str, certificate: str, flags: dict[str, Any]) -> str:
+    """A further sentence, if the certificate has the hash of FILE when it is read as it stands."""
+    from certpca.io.verifying import AS_TABLE, fits
 
-def _fits_as_table(file: str, certificate: str, flags: dict[str, Any]) -> bool:
-    """Whether the certificate has the hash of FILE when no format is recognised and no doubt is raised."""
-    from certpca.core.stored import MALFORMED, read_claim
-
-    with suppress(*MALFORMED):
-        if "format" not in flags:
-            claim = read_claim(certificate)
-            matrix = load_as_certified(file, certificate, flags | {"format": "table"}).matrix
-            return bool(claim["input"]["sha256"] == matrix.digest(claim["format_version"]))
-    return False
+    as_table = partial(load_as_certified, file, certificate, flags | {"format": "table"})
+    return f" {AS_TABLE.format('--format table')}" * ("format" not in flags and fits(certificate, as_table))
 
 
 @click.command(short_help="Check a certificate against the input, without a solver.")
@@ -68,9 +61,7 @@ def verify(
         with live_line(), keeping_input() if exact else nullcontext():
             instance = load_as_certified(file, certificate, flags)
     except InputError as error:
-        if _fits_as_table(file, certificate, flags):
-            raise InputError(f"{error} {_AS_TABLE}") from error
-        raise
+        raise InputError(f"{error}{_hint(file, certificate, flags)}") from error
     if exact:
         from certpca.exact import verify_exactly
 
@@ -78,8 +69,8 @@ def verify(
             verdict = verify_exactly(instance, certificate, k=k, r=r, nonzeros=nonzeros, progress=progress)
     else:
         verdict = verify(instance, certificate, k, r, nonzeros=nonzeros)
-    if "another input" in (verdict.reason or "") and _fits_as_table(file, certificate, flags):
-        verdict = replace(verdict, reason=f"{verdict.reason} {_AS_TABLE}")
+    if "another input" in (verdict.reason or ""):
+        verdict = replace(verdict, reason=f"{verdict.reason}{_hint(file, certificate, flags)}")
     if as_json:
         how = {"exact": exact, "input": instance.source, "reading": instance.reading}
         print_json(verdict.to_dict() | plain(how))

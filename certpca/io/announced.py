@@ -81,6 +81,7 @@ _COUNTER = re.compile(
     r"(X?__)?(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
     r"|N_(unmapped|multimapping|noFeature|ambiguous)"
 )
+_DOUBTFUL = ("REV__", "decoys"), ("CON__", "groups with a contaminant")  # in the names of MaxQuant's rows
 _CHOICES = re.compile(r"\d+(,\d+)+")
 _SEARCHED, _SEARCHED_WORDS = 250, 50_000  # the rows, and the words, that may stand above a header
 
@@ -179,6 +180,11 @@ def table_of(
     for j in _headed(names, dialect.flags) if dialect else ():
         if count := body.column_texts(j).count("+"):
             notes.append(f"Rows marked {names[j]!r}, which are read unless --drop names them: {count:,}.")
+    notes += [
+        f"--drop '*{tag}*' leaves out the {noun}."
+        for tag, noun in (_DOUBTFUL if name == "maxquant" else ())
+        if f"*{tag}*" not in options.listed("drop") and any(tag in label for label in row_names or ())
+    ]
     return select(replace(table, notes=tuple(notes)), columns, rows, options, body)
 
 

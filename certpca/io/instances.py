@@ -24,7 +24,7 @@ from certpca.io.limits import check_cells
 from certpca.io.missing import Data
 from certpca.io.names import Names, is_pattern, nearest, unfolded
 from certpca.io.preparation import prepared
-from certpca.io.stream import Source, Stream, Unstreamable, stream_of
+from certpca.io.stream import Source, Unstreamable, stream_of
 from certpca.io.table import Table, compressed, is_anndata, is_dask
 from certpca.options import Reading
 
@@ -34,6 +34,7 @@ _SHOWN = 4  # names of each side in a result: enough to see that they are the wr
 class Instance(core.Instance):
     """A symmetric matrix or the covariance of data, with its names, its labels and how it was read."""
 
+    path: Path | None = None  # of the file that it was loaded from
     _read: Mapping[str, Any] = MappingProxyType({})  # fields of `source`
 
     @classmethod
@@ -68,8 +69,6 @@ class Instance(core.Instance):
             from certpca.io.frames import table_of_frame
 
             table = table_of_frame(X, asked, names)
-        elif isinstance(X, Stream):
-            table = Table(X, feature_names=names)
         elif asked == Reading(standardize=asked.standardize, input="data") and scheduler is None:
             return super().from_data(X, standardize, feature_names=names)
         else:
@@ -188,7 +187,9 @@ def load(path: PathLike | Any, *, scheduler: str | None = None, **options: Any) 
         raise InputError(f"Expected a path, not {type(path).__name__}. Use Instance.from_data.")
     asked, path = _asked(scheduler, **options), Path(path)
     with reading(path, folders=True):
-        return Instance._of_table([open_table(path, asked)], asked, scheduler, path)
+        instance = Instance._of_table([open_table(path, asked)], asked, scheduler, path)
+    instance.path = path.absolute()
+    return instance
 
 
 @contextmanager

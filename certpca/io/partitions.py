@@ -50,11 +50,16 @@ def _cells(options: Reading, names: Sequence[str] | None, rows: Any, top: int) -
     return framed(rows, options, names, top)
 
 
+def _in_whole_rows(X: Any) -> Any:
+    if hasattr(X, "chunks") and len(X.chunks[1]) > 1:
+        return X.rechunk({1: -1} if np.isnan(X.shape[0]) else {0: "auto", 1: -1})
+    return X
+
+
 def _source(X: Any, convert: Callable[[Any, int], Any], scheduler: str | None) -> stream.Source:
     if X.ndim != 2 or X.shape[1] == 0:
         check_shape(X.shape if hasattr(X, "chunks") else (0,) * X.ndim)
-    if hasattr(X, "chunks") and len(X.chunks[1]) > 1:
-        X = X.rechunk({1: -1} if np.isnan(X.shape[0]) else {0: "auto", 1: -1})
+    X = _in_whole_rows(X)
     partitions = X.to_delayed().ravel().tolist() if hasattr(X, "chunks") else X.to_delayed()
     heights = X.chunks[0] if hasattr(X, "chunks") else [np.nan]
     if np.isnan(heights).any():
@@ -81,6 +86,16 @@ def _height(rows: Any) -> int:
 def stream_of_dask(X: Any, scheduler: str | None = None) -> stream.Stream:
     """An array, or every column of a frame."""
     return stream.Stream(_source(X, _numbers, scheduler))
+
+
+def map_rows(X: Any, work: Callable[[Any], Any]) -> Any:
+    """A Dask array of what `work` gives for each row: a number, or a row of numbers."""
+    empty = work(X._meta if hasattr(X, "columns") else np.zeros((0, X.shape[1]), X.dtype))
+    if hasattr(X, "columns"):
+        return X.map_partitions(work, meta=empty)
+    X = _in_whole_rows(X)
+    chunks = (X.chunks[0], *empty.shape[1:])
+    return X.map_blocks(work, chunks=chunks, drop_axis=[1] * (empty.ndim == 1), meta=empty)
 
 
 def table_of_dask(X: Any, options: Reading, names: Sequence[str] | None, scheduler: str | None) -> Table:

@@ -11,7 +11,7 @@ import pytest
 from click.testing import CliRunner
 from scipy import sparse
 
-from certpca import InputError, Instance, load, solve
+from certpca import InputError, Instance, load, solve, verify
 from certpca.cli.solve import solve as solve_command
 from certpca.cli.verify import verify as verify_command
 from certpca.io.identity import identifying, written_out
@@ -277,4 +277,6 @@ def test_a_certificate_of_the_plain_reading(write, tmp_path):
     rejected = run(verify_command, path, tmp_path / "c", "--json")
     assert rejected.exit_code == 1
     assert "--format table" in json.loads(rejected.stdout)["reason"]
+    assert 'format="table"' in verify(load(path), tmp_path / "c").reason
+    assert "format" not in verify(load(write(TEXTS["GCT 1.2"][1], "other.gct")), tmp_path / "c").reason
     assert run(verify_command, path, tmp_path / "c", "--format", "table").exit_code == 0
