@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from certpca.alternatives import alternatives
+from certpca.annotate import annotate
 from certpca.audit import audit
 from certpca.core.gaps import population_guarantee
 from certpca.core.replay import Verdict
@@ -35,6 +36,7 @@ __all__ = [
     "Verdict",
     "__version__",
     "alternatives",
+    "annotate",
     "audit",
     "load",
     "load_result",

@@ -12,7 +12,7 @@ from certpca.io.table import Table
 from certpca.options import Reading
 
 _FIRST_CELLS = 100  # enough to tell counts from normalised values
-_COUNTS = (
+COUNTS = (
     "These look like raw counts, whose variance follows the most abundant genes and each cell's depth. "
     "It is usual to normalise first, as with scanpy's normalize_total and log1p."
 )
@@ -45,7 +45,7 @@ def prepared(table: Table, options: Reading) -> tuple[Table, Data | None]:
     if options.missing == "refuse":
         check_filled(table, ADVICE)
     if table.format in ("h5ad", "10x") and _are_counts(data.X[:_FIRST_CELLS]):
-        table = replace(table, notes=(*table.notes, _COUNTS))
+        table = replace(table, notes=(*table.notes, COUNTS))
     return replace(table, values=None, describe=None, annotations={}), completed(data, options.missing)
 
 

@@ -1,5 +1,6 @@
 """The samples' scores as a cloud of points, of a bounded size whatever the numbers of samples and labels."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -34,6 +35,11 @@ def _number(label: str) -> float:
     return np.nan if label.lower() in _MISSING else float(label)
 
 
+def _natural(label: str) -> str:
+    """A key by which "day 2" comes before "day 10"."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), label)
+
+
 def _measured(labels: Sequence[str]) -> Floats | None:
     """The labels as numbers, with NaN for the missing ones, unless some are words."""
     try:
@@ -54,7 +60,7 @@ class Cloud:
         many = len(counts) > len(_COLOURS)
         self._numbers = _measured(labels) if labels is not None and many else None
         if labels is not None and self._numbers is None:
-            named = sorted(label for label, _ in counts.most_common(len(_COLOURS)))
+            named = sorted((label for label, _ in counts.most_common(len(_COLOURS))), key=_natural)
             if (values := _measured(named)) is not None:
                 named = [named[i] for i in np.argsort(values, kind="stable")]
             places = dict.fromkeys(counts, len(named)) | {label: i for i, label in enumerate(named)}

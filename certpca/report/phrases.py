@@ -15,7 +15,8 @@ from certpca.report import text
 Facts = list[tuple[str, str]]  # (label, text)
 
 EASIER = "a longer --time-limit, a wider --gap or a smaller k"
-_SHOWN_GROUPS = 3  # of near-copies, and twice as many names of each
+_SHOWN_GROUPS = 3  # of near-copies, and as many names of each
+_LONGEST_NAME = 30
 _PROOFS = {
     "verified": "verified, rounding errors included",
     "solver": "rests on the solver's tolerance",
@@ -168,16 +169,15 @@ def redundancy(result: Solved) -> Facts:
             words += f" (ordinary PCA's: {text.share(result.pca_reproduced_ratio)})"
         facts.append(("Scores reproduce", words))
     if groups := result.near_copies:
-        shown = "; ".join(
-            f"{first} ~ {text.listed(rest, 2 * _SHOWN_GROUPS)}" for first, *rest in groups[:_SHOWN_GROUPS]
-        )
+        named = [[text.shortened(name, _LONGEST_NAME) for name in group] for group in groups[:_SHOWN_GROUPS]]
+        shown = "; ".join(f"{text.listed(rest, _SHOWN_GROUPS)} like {first}" for first, *rest in named)
         more = f"; {text.count(len(groups) - _SHOWN_GROUPS, 'more group')}" * (len(groups) > _SHOWN_GROUPS)
         count = copies(result)
         repeat = f"{count:,} of the {result.k:,} features nearly repeat{'s' * (count == 1)} another"
         facts.append(("Near-copies", f"{repeat} (correlation of {NEAR_COPY} or more in size): {shown}{more}"))
     elif result.nearest_correlation is not None:
         typical = f"a feature's closest correlation is typically {result.nearest_correlation:.2f}"
-        facts.append(("Near-copies", f"none ({typical})"))
+        facts.append(("Near-copies", f"none at {NEAR_COPY} or more ({typical})"))
     return facts
 
 

@@ -22,6 +22,7 @@ _COMPARISONS = {
     "shared": "the best components that share this many features",
     "separate": "the best orthogonal components that each have this many features of their own",
 }
+_SPELLED = 4  # components up to which a heading has room for the word
 _SHOWN_PRODUCTS = 12  # components up to which their inner products fit a table
 
 
@@ -101,7 +102,8 @@ def _loadings(result: Solved, title: str) -> TextTable:
         "A component is a weighted sum of the features, and these are its weights, or loadings. "
         f"{first} An index counts from 0."
     )
-    header = ["Index", "Feature", *(f"Component {j + 1}" for j in range(result.r))]
+    word = "Component " if result.r <= _SPELLED else "PC"
+    header = ["Index", "Feature", *(f"{word}{j + 1}" for j in range(result.r))]
     return TextTable(title, note, header, rows, (1,), footer)
 
 
