@@ -1,5 +1,6 @@
 """From a ledger whose work has ended to its result and its certificate."""
 
+import math
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast
@@ -21,6 +22,7 @@ from certpca.redundancy import likeness, reproduced_ratio, share_of_allowed
 from certpca.result import Result
 
 _SAVED = 1e-6  # relative error of a matrix that was saved in float32
+_BRIEF = 10**7  # n d r, up to which a product with A takes only milliseconds
 GRACE = 0.5  # seconds past the time limit for describing a solution, and again for rotating it
 
 
@@ -43,13 +45,14 @@ def _shares(problem: Problem, solution: Solution, pca: float | None) -> Floats |
 
 
 def _redundancy(problem: Problem, solution: Solution, pca: float | None, budget: Budget) -> dict[str, Any]:
-    """The reproduced share takes a product with A, so once time is up it needs those to have proved quick."""
-    in_time = not budget.expired or (pca is not None and budget.elapsed < budget.seconds + GRACE)
-    return {
-        "reproduced_ratio": reproduced_ratio(problem, solution) if in_time else None,
-        "pca_reproduced_ratio": share_of_allowed(problem, pca),
-        **likeness(problem, solution),
-    }
+    """These fields, as far as there is time for those that read the data."""
+    matrix, late = problem.instance.matrix, replace(budget, seconds=budget.seconds + GRACE)
+    found = {"pca_reproduced_ratio": share_of_allowed(problem, pca)}
+    with suppress(Expired):
+        found |= likeness(problem.within(late), solution)
+        if matrix.is_held or math.prod(matrix.shape) * problem.r <= _BRIEF or not late.expired:
+            found["reproduced_ratio"] = reproduced_ratio(problem.within(late), solution)
+    return found
 
 
 def conclude(ledger: Ledger, budget: Budget, solution: Solution, found: Bound, pca: float | None) -> Result:

@@ -1,5 +1,6 @@
 """How much the chosen features repeat each other, and how much their scores say about all the others."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from certpca.findings import EMPTY, MOST_FEATURES, NEAR_COPY, correlations, heav
 from certpca.instance import Problem
 from certpca.primal.solution import Solution
 
-_COLUMNS = 256  # of a held matrix, copied at a time
+_COLUMNS = 64  # read at a time. Of data, more cost more than one product with A
 _SAVED = 1e-4  # how far past 1 the rounding of a saved matrix may take a share or a correlation
 
 
@@ -19,9 +20,9 @@ def reproduced_ratio(problem: Problem, solution: Solution) -> float | None:
     It is Tr(AV (V'AV)^+ V'A) / Tr A, and None where that shows A to be indefinite.
     """
     instance, support, V = problem.instance, solution.support, solution.loadings
-    if instance.matrix.is_held:
+    if instance.matrix.is_held or len(V) <= _COLUMNS:
         parts = (slice(first, first + _COLUMNS) for first in range(0, len(V), _COLUMNS))
-        AV = np.sum([instance.columns(support[part]) @ V[part] for part in parts], axis=0)
+        AV = reduce(np.add, (instance.columns(support[part]) @ V[part] for part in parts))
     else:
         lifted = np.zeros((instance.d, problem.r))
         lifted[support] = V

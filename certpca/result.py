@@ -70,9 +70,12 @@ class Result(Solved):
         """The scores as a pandas DataFrame: a row for each sample, by name, with any labels before PC1."""
         from pandas import DataFrame
 
-        frame = DataFrame(self.scores, self.data.sample_names, component_names(self.r), copy=True)
-        if self.data.labels is not None:
-            frame.insert(0, self.label_name, self.data.labels)
+        names, labels = self.data.sample_names, self.data.labels
+        frame = DataFrame(
+            self.scores, None if names is None else list(names), component_names(self.r), copy=True
+        )
+        if labels is not None:
+            frame.insert(0, self.label_name, list(labels))
         return frame.rename_axis("sample")
 
     def _repr_html_(self) -> str:

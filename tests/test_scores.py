@@ -14,7 +14,6 @@ from sklearn.decomposition import PCA
 
 import certpca
 from certpca import InputError, Instance
-from certpca.core.matrix.base import Covariance
 from certpca.report import plots, write_report
 from certpca.report.summary import summarise
 
@@ -48,6 +47,13 @@ def test_scores_and_what_they_reproduce(X, form, standardize, sizes):
     assert_allclose(result.score_correlations, np.corrcoef(scores.T), atol=1e-10)
     assert result.reproduced_ratio == pytest.approx(regressed(Z, scores))
     assert result.pca_reproduced_ratio == pytest.approx(PCA(2).fit(Z).explained_variance_ratio_.sum())
+
+
+@pytest.mark.parametrize("n", [20, 100])
+def test_many_features_reproduce_what_a_regression_does(n):
+    X = np.random.default_rng(0).normal(size=(n, 80))
+    result = certpca.solve(Instance.from_data(X), 70, 2, bound="none")
+    assert result.reproduced_ratio == pytest.approx(regressed(X, result.scores))
 
 
 def test_a_matrix_reproduces_what_its_data_does_and_excluded_features_do_not_count(X):
@@ -84,7 +90,7 @@ def test_near_copies_are_named(X):
 def test_a_plain_solve_makes_no_scores_and_a_pickle_holds_no_samples(X, monkeypatch, tmp_path):
     instance = Instance.from_data(np.tile(X, (200, 1)))
     with monkeypatch.context() as patch:
-        patch.setattr(Covariance, "scores", lambda *_: pytest.fail("a pass over the samples"))
+        patch.setattr(type(instance.matrix), "scores", lambda *_: pytest.fail("a pass over the samples"))
         result = certpca.solve(instance, 3, 2, rotate="varimax")
         summarise(result)
         certpca.save(result, tmp_path / "r.json")

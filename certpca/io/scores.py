@@ -40,6 +40,6 @@ def _texts(cells: Sequence[str]) -> "Series":
     """The cells as `csv_text` gives them. A number such as the class -1 is no formula, and stays a number."""
     import polars
 
-    column = polars.Series(cells, dtype=polars.String)
+    column = polars.Series(list(cells), dtype=polars.String)
     suspects = column.filter(~column.str.contains(r"^(\w|-?\d+(\.\d+)?([eE][-+]?\d+)?$)")).unique()
     return column.replace({cell: csv_text(cell) for cell in suspects})

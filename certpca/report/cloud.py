@@ -53,7 +53,8 @@ class Cloud:
     """The samples to draw, and their colours: one a label, or a scale for many labels that are numbers."""
 
     def __init__(self, result: Solved, panels: int = 1) -> None:
-        self._result, labels = result, result.data.labels
+        self._result = result
+        labels = None if result.data.labels is None else list(result.data.labels)  # a stream's are read once
         self._names: list[str] = []  # of the classes
         self._classes: Indices = np.zeros(len(result.scores), np.intp)
         counts = Counter(() if labels is None else labels)

@@ -170,7 +170,9 @@ def redundancy(result: Solved) -> Facts:
         facts.append(("Scores reproduce", words))
     if groups := result.near_copies:
         named = [[text.shortened(name, _LONGEST_NAME) for name in group] for group in groups[:_SHOWN_GROUPS]]
-        shown = "; ".join(f"{text.listed(rest, _SHOWN_GROUPS)} like {first}" for first, *rest in named)
+        shown = "; ".join(
+            f"{first} is repeated by {text.listed(rest, _SHOWN_GROUPS)}" for first, *rest in named
+        )
         more = f"; {text.count(len(groups) - _SHOWN_GROUPS, 'more group')}" * (len(groups) > _SHOWN_GROUPS)
         count = copies(result)
         repeat = f"{count:,} of the {result.k:,} features nearly repeat{'s' * (count == 1)} another"
