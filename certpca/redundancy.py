@@ -22,7 +22,7 @@ def reproduced_ratio(problem: Problem, solution: Solution) -> float | None:
     instance, support, V = problem.instance, solution.support, solution.loadings
     if instance.matrix.is_held or len(V) <= _COLUMNS:
         parts = (slice(first, first + _COLUMNS) for first in range(0, len(V), _COLUMNS))
-        AV = reduce(np.add, (instance.columns(support[part]) @ V[part] for part in parts))
+        AV: Floats = reduce(np.add, (instance.columns(support[part]) @ V[part] for part in parts))
     else:
         lifted = np.zeros((instance.d, problem.r))
         lifted[support] = V

@@ -77,6 +77,7 @@ def test_audit_path_and_estimator_rotate():
     for loadings in audit.loadings, curve[1].loadings, model.components_.T[:8]:
         assert_allclose(loadings, V, atol=1e-6)
     assert certpca.verify(instance, curve[1].certificate).valid
+    assert model.score(X) == pytest.approx(certpca.CertifiedSparsePCA(2, 8).fit(X).score(X), rel=1e-10)
     assert_allclose(model.transform(X), audit.scores, atol=1e-6)
     assert_allclose(model.transform(X).var(axis=0, ddof=1), model.explained_variance_)
 

@@ -128,6 +128,12 @@ def test_frames_and_the_file_keep_names_as_text(X, tmp_path):
     assert np.array_equal(np.array([row[2:] for row in rows], float), scores[["PC1", "PC2"]])
 
 
+def test_labels_are_not_taken_for_names(X):
+    frame = pd.DataFrame(X, columns=list("abcdefghi")).assign(kind=["x", "y"] * 20)
+    scores = certpca.solve(Instance.from_data(frame, labels="kind"), 2).scores_frame()
+    assert (list(scores.index), list(scores["kind"])) == (list(range(40)), list(frame["kind"]))
+
+
 def test_unnamed_samples_keep_their_numbers_when_others_are_dropped(X):
     X[1, 0] = np.nan
     result = certpca.solve(Instance.from_data(X, missing="drop-samples"), 2)

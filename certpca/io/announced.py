@@ -224,8 +224,9 @@ def _has_counters(body: Grid) -> bool:
 def _row_names(
     body: Grid, columns: Side, first: int, options: Reading
 ) -> tuple[int | None, Sequence[str] | None]:
-    """The first column of labels in which most differ, or else the first."""
+    """The first column of labels in which most differ, or else the first. Never that of --labels."""
     texts, ids = (sorted(j for j, why in columns.aside.items() if why == kind) for kind in (TEXT, IDS))
+    texts = [j for j in texts if columns.names[j] != options.labels]
     candidates = [first] if options.row_names else texts[:3] + ids[:1]
     for j in candidates if len(candidates) > 1 else ():
         if 2 * distinct_texts(labels := body.column_texts(j)) > len(labels):
