@@ -263,7 +263,7 @@ def plot_tuning(tuned: Tuned, ax: Axes | None = None) -> Axes:
     if np.abs(scores).max() > 10 * (linear := 10 ** np.ceil(np.log10(near))):
         ax.set_yscale("symlog", linthresh=linear)
         ax.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-        ax.autoscale(axis="y")
+    ax.autoscale(axis="y")
     ax.grid(axis="y", color="0.9")
     ax.set_ylabel("Held-out score, less the highest")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

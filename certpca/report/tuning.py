@@ -6,6 +6,7 @@ from certpca.report.table import TextTable
 
 _OPENINGS = {"finished": "", "time_limit": "Stopped at the time limit. ", "interrupted": "Interrupted. "}
 _OTHERS = 20  # features that are listed beside the chosen ones
+_LONGEST_NAME = 30  # in the opening list; the table has them whole
 _STEADY = 0.8  # share of the resamples from which a feature is called stable
 
 
@@ -52,7 +53,7 @@ def facts(tuned: Tuned) -> phrases.Facts:
     found = [
         ("Best", _problem(best)),
         *phrases.forced(tuned.include, tuned.exclude),
-        ("Features", text.listed(best.features)),
+        ("Features", text.listed([text.shortened(name, _LONGEST_NAME) for name in best.features])),
         (
             "Stable",
             f"{stable} of {best.k} are chosen in at least {text.share(_STEADY)} of {resampled(tuned)}",
@@ -63,7 +64,7 @@ def facts(tuned: Tuned) -> phrases.Facts:
         if score is not None:
             found.append((label, f"{text.number(score)} ({score - best.score:+z.4g})"))
     found += [
-        ("Time", f"{tuned.seconds:.2f} s, {text.count(tuned.folds, 'fold')} of {tuned.samples:,} samples"),
+        ("Time", f"{tuned.seconds:.2f} s, {text.count(tuned.folds, 'fold')}, {tuned.samples:,} samples"),
         *(("Note", note) for note in tuned.notes),
     ]
     if tuned.status != "finished":
@@ -107,13 +108,13 @@ def ranked(tuned: Tuned) -> list[tuple[str, float, bool]]:
 
 
 def _stability(tuned: Tuned) -> TextTable:
-    rows = [[key, text.share(share), "yes" if chosen else "no"] for key, share, chosen in ranked(tuned)]
+    rows = [[text.share(share), "yes" if chosen else "no", key] for key, share, chosen in ranked(tuned)]
     note = (
         f"The share of {resampled(tuned)} that chose each feature, at the best pair. Of the features that "
         f"are not in the best, at most {_OTHERS} are listed."
     )
     return TextTable(
-        "How often each feature is chosen", note, ["Feature", "Share", "In the best"], rows, (0, 2)
+        "How often each feature is chosen", note, ["Share", "In the best", "Feature"], rows, (1, 2)
     )
 
 
