@@ -1,4 +1,4 @@
-"""What `solve`, `audit` and `path` return: their findings, which a notebook displays as a report."""
+"""What `solve` and the other jobs return: their findings, which a notebook displays as a report."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

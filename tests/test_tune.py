@@ -24,7 +24,7 @@ from certpca.cli import main
 from certpca.io import numpy_files, stream
 from certpca.report import plots
 from certpca.report.summary import summarise
-from certpca.tuning import samples
+from certpca.tuning import samples, shortlist
 from certpca.tuning.fits import Fitter
 from certpca.tuning.workers import Workers
 from tests.tasks import hold_this_process
@@ -115,10 +115,13 @@ def test_planted_groups_are_found_and_are_stable(tuned):
     assert tuned.notes == ["Pairs with fewer features than r were left out: 1."]
 
 
-def test_groups_are_found_among_more_features_than_are_shortlisted():
-    X = planted(90, 800, groups=3)[:, ::-1]
+@pytest.mark.parametrize("entries", [10**9, 1], ids=["all columns read", "some columns read"])
+def test_groups_are_found_among_more_features_than_are_shortlisted(monkeypatch, entries):
+    monkeypatch.setattr(shortlist, "_SIZE", 40)
+    monkeypatch.setattr(shortlist, "_ENTRIES", entries)
+    X = planted(200, 300, groups=3)[:, ::-1]
     found = tune(X, [5, 13, 21], [3, 4], standardize=True, include=[0], exclude=[1], folds=3)
-    assert (found.best.support, found.best.r) == ([0, *range(788, 800)], 3)
+    assert (found.best.support, found.best.r) == ([0, *range(288, 300)], 3)
 
 
 def test_an_edge_is_reported_only_where_the_grid_could_go_on():
@@ -248,9 +251,9 @@ def test_helpers_take_tasks_and_their_death_is_an_error(tmp_path):
 
 
 def test_the_result_is_the_same_whatever_the_jobs(monkeypatch):
-    def once_ready(workers, tasks, budget):
+    def once_ready(workers, *arguments):
         wait(workers._busy)
-        return run(workers, tasks, budget)
+        return run(workers, *arguments)
 
     X, run = planted(), Workers.run
     monkeypatch.setattr(Workers, "run", once_ready)

@@ -31,7 +31,7 @@ def verdict(tuned: Tuned) -> str:
             f"best. The grid's best is {best}."
         )
     else:
-        finding = f"Best: {best}. No larger choice in the grid predicts held-out samples clearly better."
+        finding = f"Best: {best}. No larger choice that was tried predicts held-out samples clearly better."
     if tuned.edges and tuned.structure != "none":
         finding += f" It is at the edge of the grid (the {' and the '.join(tuned.edges)}), so try beyond it."
     return _OPENINGS[tuned.status] + finding

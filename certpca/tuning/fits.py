@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -14,7 +14,6 @@ from certpca.budget import Budget
 from certpca.core.matrix.base import Covariance
 from certpca.core.separate.problem import Separate
 from certpca.instance import Instance, Problem
-from certpca.instance.spectrum import leading_eigenpairs
 from certpca.likelihood import HeldOut, Training
 from certpca.primal.solution import Solution
 from certpca.tuning.samples import Drawn
@@ -95,9 +94,8 @@ class Fitter:
         }
 
     def rivals(self, budget: Budget, fold: int, ranks: Sequence[int]) -> Rivals:
-        training, _, held = self._fold(fold, budget)
-        allowed = np.delete(np.arange(training.d), np.array(self.question.exclude, np.intp))
-        values, V = leading_eigenpairs(training, allowed, max(ranks), budget)
+        _, shortlist, held = self._fold(fold, budget)
+        allowed, V, values = astuple(shortlist.pca)
         dense = {r: held.log_likelihoods(Solution(allowed, V[:, :r], values[:r])) for r in ranks}
         return Rivals(held.log_likelihoods(None), dense)
 

@@ -107,7 +107,7 @@ class Tuning:
         tasks = [partial(step, fold=fold) for fold in range(self._folds) for step in steps]
         fits: dict[int, dict[Pair, Fit]] = {fold: {} for fold in range(self._folds)}
         rivals: dict[int, Rivals] = {}
-        for position, answer in workers.run(tasks, budget):
+        for position, answer in workers.run(tasks, budget, len(steps)):
             if isinstance(answer, Rivals):
                 rivals[position // len(steps)] = answer
             else:
@@ -153,8 +153,10 @@ class Tuning:
             yield f"Only {pairs} of {len(grid.pairs)} pairs were compared, on one fold."
         elif folds < self._folds:
             yield f"Only {folds} of {self._folds} folds were finished. Every pair is scored on those."
-        if halves < self._resamples:
+        if 0 < halves < self._resamples:
             yield f"Only {halves} of {self._resamples} resamples were finished."
+        elif halves < self._resamples:
+            yield "No resample was finished, so stability is that of the training folds."
         if len(outliers):
             names = self._instance.sample_names
             far = [names[row] if names else f"sample {row + 1}" for row in outliers.tolist()]

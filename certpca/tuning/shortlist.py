@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from certpca.arrays import Floats, Indices, largest, places_of
 from certpca.budget import Budget
 from certpca.core.separate.problem import Separate
 from certpca.instance import Instance, Problem
+from certpca.instance.spectrum import leading_eigenpairs
 from certpca.primal import fit, improve
 from certpca.primal.clusters import cluster_supports, neighbour_lists
 from certpca.primal.polish import climb
@@ -20,6 +22,7 @@ from certpca.primal.solution import Solution
 
 _SIZE = 600  # features, unless k needs more: as many as the solution methods search whole
 _ENTRIES = 60_000_000  # of A that are read at most, about half a second's worth
+_PRODUCTS = 2e9  # multiplications for those, where each is a sum over many samples: a second or two
 _LISTED = 2_000_000  # neighbours kept in all
 _RIVAL = 0.5  # past the first `_SIZE`, a centre has at least this share of the k-th largest variance
 _SCALES = 4  # sizes of cluster that are looked for
@@ -51,12 +54,20 @@ class Shortlist:
 
     def __init__(self, widest: Problem, budget: Budget) -> None:
         size = max(_SIZE, 3 * widest.k // 2)
+        self._widest, self._budget = widest, budget
         self._is_whole = len(widest.free) <= size
-        free = widest.free if self._is_whole else _promising(widest, size, budget)
+        free = widest.free if self._is_whole else self._promising(size)
         self._features = np.union1d(widest.forced, free)
         A = widest.instance.block(self._features, self._features)
         self._unit = float(np.abs(A).max()) or 1.0
         self._part = Instance.from_matrix((A + A.T) / (2 * self._unit))
+
+    @cached_property
+    def pca(self) -> Solution:
+        """Ordinary PCA on the allowed features, with the widest problem's r."""
+        problem = self._widest
+        values, V = leading_eigenpairs(problem.instance, problem.allowed, problem.r, self._budget)
+        return Solution(problem.allowed, V, values)
 
     def along(self, problems: Sequence[Problem], seed: int, budget: Budget) -> list[Solution]:
         """For rising sizes at one r: those that the budget allows, and at least the first."""
@@ -73,6 +84,31 @@ class Shortlist:
             return Solution(support, solution.loadings, solution.explained_variance * self._unit)
         return improve(problem, support, budget)
 
+    def _promising(self, size: int) -> Indices:
+        """`size` free features: the largest variances, and the best clusters of several sizes."""
+        problem, instance, depth = self._widest, self._widest.instance, max(self._widest.k, 2)
+        variances = instance.diagonal[problem.free]
+        order = np.argsort(-variances, kind="stable")
+        rivals = int(np.count_nonzero(variances >= _RIVAL * variances[order[depth - 1]]))
+        most = min(
+            _ENTRIES // instance.d, _LISTED // depth, int(_PRODUCTS / (instance.matrix.column_cost or 1))
+        )
+        centres: Indices = order[: max(_SIZE, rivals)]
+        if len(centres) > max(_SIZE, most):  # variances cannot tell which to read, but ordinary PCA may
+            weights = np.abs(self.pca.loadings[places_of(problem.free, problem.allowed)])
+            centres = _in_turn([order, *np.argsort(-weights.T, kind="stable")], max(_SIZE, most))
+        near, scores = neighbour_lists(problem, problem.free[centres], depth, self._budget)
+        widths = np.unique(np.geomspace(min(3, depth), depth, _SCALES).round().astype(np.intp))
+        clusters = [_covering(near[:, :width], scores[:, :width], len(order), size) for width in widths]
+        return problem.free[_in_turn([order, *clusters], size)]
+
+
+def _in_turn(rankings: Sequence[Indices], count: int) -> Indices:
+    """The first distinct features, when each ranking gives its next in turn."""
+    turns = np.concatenate([np.arange(len(ranking)) for ranking in rankings])
+    listed = np.concatenate(rankings)[np.argsort(turns, kind="stable")]
+    return listed[np.sort(np.unique(listed, return_index=True)[1])[:count]]
+
 
 def _in_time(stages: Iterator[list[Solution]], budget: Budget) -> list[Solution]:
     """The last that was finished within the budget, or else the first."""
@@ -80,21 +116,6 @@ def _in_time(stages: Iterator[list[Solution]], budget: Budget) -> list[Solution]
     while not budget.expired and (later := next(stages, None)):
         found = found if budget.expired else later
     return found
-
-
-def _promising(problem: Problem, size: int, budget: Budget) -> Indices:
-    """`size` free features: the largest variances, and the best clusters of several sizes."""
-    variances = problem.instance.diagonal[problem.free]
-    order, depth = np.argsort(-variances, kind="stable"), max(problem.k, 2)
-    rivals = np.count_nonzero(variances >= _RIVAL * variances[order[depth - 1]])
-    count = max(_SIZE, min(int(rivals), _ENTRIES // problem.instance.d, _LISTED // depth))
-    near, scores = neighbour_lists(problem, problem.free[order[:count]], depth, budget)
-    rankings: list[Indices] = [order]
-    for width in np.unique(np.geomspace(min(3, depth), depth, _SCALES).round().astype(np.intp)):
-        rankings.append(_covering(near[:, :width], scores[:, :width], len(order), size))
-    turns = np.concatenate([np.arange(len(ranking)) for ranking in rankings])  # each gives a feature in turn
-    listed = np.concatenate(rankings)[np.argsort(turns, kind="stable")]
-    return problem.free[listed[np.sort(np.unique(listed, return_index=True)[1])[:size]]]
 
 
 def _covering(near: Indices, scores: Floats, d: int, size: int) -> Indices:

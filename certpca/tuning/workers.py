@@ -11,10 +11,12 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from itertools import chain
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -89,28 +91,38 @@ class Workers:
             with suppress(OSError), helper.process:  # closes its pipes, and waits
                 pass
 
-    def run(self, tasks: Sequence[Task], budget: Budget) -> Iterator[tuple[int, Any]]:
-        """The position and the answer of each task, as it ends. Tasks begin in order.
+    def run(self, tasks: Sequence[Task], budget: Budget, batch: int = 1) -> Iterator[tuple[int, Any]]:
+        """The position and the answer of each task, as it ends.
 
-        When the budget ends, the tasks under way are dropped. The first is the exception: it runs here, and
-        always answers. No task sees the clock, so the answers are the same however the work is shared.
+        A process takes `batch` tasks that follow each other, since they share work. When no batch is left,
+        it helps with another's. When the budget ends, the tasks under way are dropped. The first is the
+        exception: it runs here, and always answers. No task sees the clock, so the answers are the same
+        however the work is shared.
         """
-        waiting, stop = deque(enumerate(tasks)), Budget(threads=1)
+        numbered, stop = list(enumerate(tasks)), Budget(threads=1)
+        batches = [deque(numbered[top : top + batch]) for top in range(0, len(tasks), batch)]
+        unclaimed, taking = deque(batches[1:]), threading.Lock()
         answers: SimpleQueue[tuple[int, Any]] = SimpleQueue()
 
-        def work(do: Callable[[Task], Any], taken: tuple[int, Task] | None = None) -> None:
-            while taken or not stop.interrupted:
-                try:
-                    position, task = taken or waiting.popleft()
-                except IndexError:
-                    return
-                answer, taken = do(task), None
+        def taken(own: deque[tuple[int, Task]]) -> Iterator[tuple[int, Task]]:
+            while not stop.interrupted:
+                with taking:
+                    own = own or (unclaimed.popleft() if unclaimed else max(batches, key=len))
+                    if not own:
+                        return
+                    item = own.popleft()
+                yield item
+
+        def work(do: Callable[[Task], Any], items: Iterator[tuple[int, Task]]) -> None:
+            for position, task in items:
+                answer = do(task)
                 if not (position and stop.interrupted):
                     answers.put((position, answer))
 
         if budget.expired:
             stop.interrupt.set()
-        here = self._threads.submit(work, lambda task: task(self._shared, stop), waiting.popleft())
+        mine = chain([batches[0].popleft()], taken(batches[0]))
+        here = self._threads.submit(work, lambda task: task(self._shared, stop), mine)
         idle, left = set(range(len(self._helpers))), len(tasks)
         try:
             while left and not budget.expired:
@@ -118,7 +130,7 @@ class Workers:
                     if future.done():
                         future.result()
                 for place in [place for place in idle if self._busy[place].done()]:
-                    self._busy[place] = self._threads.submit(work, self._helpers[place].do)
+                    self._busy[place] = self._threads.submit(work, self._helpers[place].do, taken(deque()))
                     idle.remove(place)
                 with suppress(Empty):
                     yield answers.get(timeout=_POLL)
