@@ -164,9 +164,12 @@ def redundancy(result: Solved) -> Facts:
     facts = []
     if result.reproduced_ratio is not None:
         whole = "the variance that is not kept out" if result.exclude else "all the variance"
-        words = f"{text.share(result.reproduced_ratio)} of {whole}"
-        if result.pca_reproduced_ratio is not None:
-            words += f" (ordinary PCA's: {text.share(result.pca_reproduced_ratio)})"
+        pca = (
+            "not found in time"
+            if result.pca_reproduced_ratio is None
+            else text.share(result.pca_reproduced_ratio)
+        )
+        words = f"{text.share(result.reproduced_ratio)} of {whole} (ordinary PCA's: {pca})"
         facts.append(("Scores reproduce", words))
     if groups := result.near_copies:
         named = [[text.shortened(name, _LONGEST_NAME) for name in group] for group in groups[:_SHOWN_GROUPS]]
