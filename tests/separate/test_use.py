@@ -80,7 +80,7 @@ def test_the_command_line_solves_saves_and_verifies(X):
     flags = "--nonzeros 3,2 --include f --exclude b --certificate c --output o.json --report r.html"
     text, result = run(f"solve x.npz {flags}"), certpca.load_result("o.json")
     assert "2 orthogonal components of 3 and 2 features" in text
-    assert [len(table.rows) for table in summarise(result).tables] == list(
+    assert [len(table.rows) for table in summarise(result).tables[:-1]] == list(
         np.count_nonzero(result.loadings, 0)
     )
     assert result.value == pytest.approx(best_found(np.cov(X.T), (3, 2), [5], [1]), rel=1e-4)
