@@ -38,7 +38,7 @@ def _send(item: Any, stream: Any) -> None:
 def serve() -> None:
     """A helper's life: what the tasks share, then one task after another, until its input ends."""
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
-    with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
+    with suppress(EOFError, BrokenPipeError, MemoryError, pickle.UnpicklingError):
         shared = pickle.load(sys.stdin.buffer)
         while True:
             task = pickle.load(sys.stdin.buffer)
@@ -56,13 +56,8 @@ class _Helper:
             start_new_session=True,
         )
 
-    def start(self, shared: Any, first: Task) -> None:
-        self._ask(shared, first)
-
-    def do(self, task: Task) -> Any:
-        return self._ask(task)
-
-    def _ask(self, *items: Any) -> Any:
+    def ask(self, *items: Any) -> Any:
+        """The answer to the last of these, which is a task."""
         answers: Any = self.process.stdout
         try:
             for item in items:
@@ -80,7 +75,7 @@ class Workers:
         self._helpers = [_Helper() for _ in range(jobs - 1)]
         # What each helper is busy with: its start, or a task that was under way when time ended.
         self._busy: list[Future[Any]] = [
-            self._threads.submit(helper.start, shared, prepare) for helper in self._helpers
+            self._threads.submit(helper.ask, shared, prepare) for helper in self._helpers
         ]
 
     def close(self) -> None:
@@ -129,7 +124,7 @@ class Workers:
                 for future in here, *self._busy:
                     if future.done():
                         future.result()
-                for place in [place for place in idle if self._busy[place].done()]:
+                for place in [place for place in idle if self._busy[place].askne()]:
                     self._busy[place] = self._threads.submit(work, self._helpers[place].do, taken(deque()))
                     idle.remove(place)
                 with suppress(Empty):
