@@ -124,8 +124,8 @@ class Workers:
                 for future in here, *self._busy:
                     if future.done():
                         future.result()
-                for place in [place for place in idle if self._busy[place].askne()]:
-                    self._busy[place] = self._threads.submit(work, self._helpers[place].do, taken(deque()))
+                for place in [place for place in idle if self._busy[place].done()]:
+                    self._busy[place] = self._threads.submit(work, self._helpers[place].ask, taken(deque()))
                     idle.remove(place)
                 with suppress(Empty):
                     yield answers.get(timeout=_POLL)
