@@ -26,21 +26,34 @@ from certpca.primal import fit
 from certpca.primal.solution import Solution
 from certpca.search import Search
 from certpca.search.case import Case
+from certpca.search.settings import Settings
 from certpca.search.work import Advance, Waiting
+
+PATIENT = Settings(
+    tightening=replace(
+        Settings.tightening,
+        window=SETTINGS.window,
+        root_window=SETTINGS.window,
+        stall=SETTINGS.stall,
+        root_stall=SETTINGS.stall,
+    ),
+    compacting=replace(Settings.compacting, tolerance=SETTINGS.tolerance),
+)
 
 
 class Sorter(Search):
     """Searches a ledger whose `best` is an `Edge`. Its owner keeps `upper_bound`, on the optimum, current."""
 
     def __init__(self, ledger: Ledger) -> None:
-        super().__init__(ledger)
         self.witnesses, self.upper_bound, self._budget = (
             Witnesses(ledger.problem),
             ledger.upper_bound,
             Budget(),
         )
         self._parked: list[Node] = []
+        self._doubted: set[int] = set()  # the steady features that the portfolio has run without
         self._parked_size, self._offered = 0, -math.inf
+        super().__init__(ledger)
 
     @property
     def edge(self) -> Edge:
@@ -74,19 +87,30 @@ class Sorter(Search):
     def _questions(self, node: Node) -> tuple[Indices, Indices] | None:
         """The free features that are steady, and those that are unseen. None if the node strays."""
         seen, steady = self.witnesses.seen, self.witnesses.steady
-        missing = node.free[steady[node.free]]
-        if not seen[node.forced].all() or len(missing) + steady[node.forced].sum() < np.count_nonzero(steady):
+        if not (seen[node.forced].all() and self._holds_steady(node)):
             return None
-        return missing, node.free[~seen[node.free]]
+        return node.free[steady[node.free]], node.free[~seen[node.free]]
+
+    def _holds_steady(self, node: Node) -> bool:
+        steady = self.witnesses.steady
+        return bool(np.count_nonzero(steady[node.features]) == np.count_nonzero(steady))
 
     def _fits(self, node: Node) -> bool:
         questions = self._questions(node)
         return questions is not None and not any(map(len, questions))
 
-    @staticmethod
-    def _rank(waiting: Waiting) -> float:
-        """Shallow nodes, and then the lowest bound, so that a time limit finds whole questions settled."""
-        return -math.inf if waiting.depth <= 1 else waiting.node.bound
+    def _rank(self, waiting: Waiting) -> tuple[bool, float]:
+        """So that a time limit finds whole questions settled, the lowest bound goes first once all have one.
+
+        Nodes that lack a steady feature precede the rest, since each keeps many features undecided.
+        """
+        return self._holds_steady(waiting.node), -math.inf if waiting.depth <= 1 else waiting.node.bound
+
+    def _settings_for(self, waiting: Waiting) -> Settings:
+        """Where many features are unseen, iterating on after the bound has settled drops many of them."""
+        questions = self._questions(waiting.node)
+        is_patient = questions and not len(questions[0]) and len(questions[1]) > SETTINGS.patient_from
+        return PATIENT if is_patient else self._settings
 
     def _push(self, waiting: Waiting) -> None:
         if not self._settles(waiting):
@@ -133,7 +157,10 @@ class Sorter(Search):
             children = self._branch(node, feature)
         else:
             steady, unseen = questions
-            unseen = unseen[: math.ceil(SETTINGS.batch * len(unseen))]
+            unseen = unseen[np.argsort(-self.witnesses.promise[unseen], kind="stable")]
+            # Where seen features make a node large, bounding it again costs more than it saves.
+            if node.size <= max(self._settings.screening.direct, 2 * len(unseen)):
+                unseen = unseen[: max(SETTINGS.least_batch, math.ceil(SETTINGS.batch * len(unseen)))]
             children = self._set_apart(node, steady if len(steady) else unseen)
             waiting = replace(waiting, depth=1)
         for child in reversed(children):
@@ -145,10 +172,15 @@ class Sorter(Search):
         for asked in features[:, None]:
             if witnesses.steady[asked]:
                 self._hunt(node.forced, asked)
-            elif not witnesses.seen[asked]:
+            if witnesses.steady[asked] and asked[0] not in self._doubted:
+                self._doubted.add(asked[0])
+                witnesses.solve_without(asked, self._budget, self.ledger.limits.seed)
+            if not witnesses.seen[asked]:
                 self._hunt(np.append(node.forced, asked), asked[:0])
         strays: list[Node] = []
         for feature in features.tolist():
+            if self._budget.expired:
+                break
             if feature in node.free and (witnesses.steady[feature] or not witnesses.seen[feature]):
                 children = list(self._branch(node, feature))
                 node = children.pop(0 if witnesses.steady[feature] else -1)

@@ -12,7 +12,7 @@ from certpca.budget import Budget
 from certpca.core.margin import witness_value
 from certpca.core.rounding import SOLVING
 from certpca.instance import Problem
-from certpca.primal import improve
+from certpca.primal import Solution, improve, portfolio
 from certpca.primal.scores import gains
 
 
@@ -25,6 +25,7 @@ class Witnesses:
         self.top, self.top_value = problem.forced, -np.inf
         self.spare, self.spare_value = problem.forced[:0], -np.inf  # k - 1 features that any other completes
         self.reached = np.full((2, d), -np.inf)  # the best value with each feature, and without it
+        self.promise = np.full(d, -np.inf)  # about the best that a swap has brought each feature in at
         self._supports: list[Indices] = []
         self._holders = np.zeros(
             (2, d), np.intp
@@ -68,8 +69,19 @@ class Witnesses:
 
     def hunt(self, start: Indices, forced: Indices, barred: Indices, budget: Budget) -> None:
         """Search locally among the supports that have all of `forced` and none of `barred`."""
+        self._consider(improve(self._restricted(forced, barred), start, budget), budget)
+
+    def solve_without(self, barred: Indices, budget: Budget, seed: int) -> None:
+        """The same from many starts, since the best support without a feature may be another cluster."""
+        self._consider(
+            portfolio(self._restricted(self.problem.forced, barred), budget, seed, SETTINGS.effort), budget
+        )
+
+    def _restricted(self, forced: Indices, barred: Indices) -> Problem:
         include, exclude = sorted(forced.tolist()), sorted({*self.problem.exclude, *barred.tolist()})
-        found = improve(replace(self.problem, include=tuple(include), exclude=tuple(exclude)), start, budget)
+        return replace(self.problem, include=tuple(include), exclude=tuple(exclude))
+
+    def _consider(self, found: Solution, budget: Budget) -> None:
         if found.value >= self._hopeful:
             self.explore(found.support, budget)
 
@@ -96,6 +108,7 @@ class Witnesses:
                 self._admit(np.append(support[stays], others[hopes.argmax()]))
             leaving[hopes > top] = member
             np.maximum(top, hopes, out=top)
+        self.promise[others] = np.maximum(self.promise[others], top)
         order, is_wanted = np.argsort(-top), self._is_news(top, self.reached[0, others])
         is_wanted[order[:runners_up]] = top[order[:runners_up]] >= self._hopeful
         for at in order[is_wanted[order]]:

@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Callable
 from itertools import count
+from typing import Any
 
 from certpca.search.tighten import Pause
 from certpca.search.work import Waiting
@@ -22,9 +23,9 @@ def highest_first(waiting: Waiting) -> float:
 class Frontier:
     """Lowest `rank` first. On a tie, and past `memory` bytes, the newest, which finishes subtrees."""
 
-    def __init__(self, memory: int, rank: Callable[[Waiting], float] = highest_first) -> None:
+    def __init__(self, memory: int, rank: Callable[[Waiting], Any] = highest_first) -> None:
         self._rank = rank
-        self._heap: list[tuple[float, int, Waiting]] = []
+        self._heap: list[tuple[Any, int, Waiting]] = []
         self._stack: list[Waiting] = []
         self._room, self._ages = memory, count(0, -1)
 

@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import Any
 
 from certpca.budget import Budget
 from certpca.core.steps import Close
@@ -31,8 +32,6 @@ class Search:
     Searches for several k each take a `share` of the memory, and pass on their `whole` as the next one's
     `neighbour`.
     """
-
-    _rank = staticmethod(highest_first)
 
     def __init__(
         self,
@@ -71,7 +70,7 @@ class Search:
                     ledger.report(budget)
                 elif not self._settles(waiting := frontier.pop()):
                     hand_over = self._wants_whole and self._visited < 2
-                    job = partial(work, judge, waiting, ledger.best, self._settings, hand_over)
+                    job = partial(work, judge, waiting, ledger.best, self._settings_for(waiting), hand_over)
                     # A job that is alone runs here, since waking a thread can take as long as a small one.
                     tasks.append(pool.submit(job).result if tasks or frontier else job)
                     self._visited += not waiting.visited
@@ -85,6 +84,12 @@ class Search:
                             pool.submit(_heuristic, ledger.problem, budget, seed, settings.effort).result
                         )
         return self.bound
+
+    def _rank(self, waiting: Waiting) -> Any:
+        return highest_first(waiting)
+
+    def _settings_for(self, waiting: Waiting) -> Settings:
+        return self._settings
 
     def _settles(self, waiting: Waiting) -> bool:
         """Finish with the node if it needs no work, and say so."""
