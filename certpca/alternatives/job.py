@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from certpca.approach import Approach
 from certpca.atomic import PathLike
 from certpca.budget import Budget
 from certpca.certificate import Spool, Stated, Writer, claim_of, spooling
-from certpca.conclusion import conclude, pca_value
+from certpca.conclusion import GRACE, conclude, pca_value
 from certpca.core.margin import Lists, Survey
 from certpca.core.problem import Features, Problem
 from certpca.core.steps import Link
@@ -29,9 +29,7 @@ from certpca.options import Limits
 from certpca.primal.incumbent import Incumbent
 from certpca.process import catching_stops, one_blas_thread
 from certpca.result import AlternativesResult
-
-if TYPE_CHECKING:
-    from certpca.alternatives.sorter import Sorter
+from certpca.rotation import Rotation, check_rotation
 
 WITHIN = 0.01
 
@@ -49,18 +47,20 @@ def alternatives(
     seed: int = Limits.seed,
     include: Features = (),
     exclude: Features = (),
+    rotate: Rotation | None = None,
     certificate: PathLike | bool | None = None,
     progress: Callable[[Progress], None] | None = None,
 ) -> AlternativesResult:
     """Solve, and prove which features are in all, some or none of the supports near the optimum.
 
     A support of k features is near if it explains at least optimum - `within` |optimum|. What is not settled
-    after `time_limit` seconds, or at Ctrl-C, is `undecided`. The other keywords are those of `solve`, but
-    `nonzeros` is refused.
+    after `time_limit` seconds, or at Ctrl-C, is `undecided`. The other keywords mean what they do in
+    `solve`, but `nonzeros` is refused.
     """
     check_question(k, within, nonzeros)
+    check_rotation(rotate, False)
     limits = Limits(gap, time_limit, threads, seed)
-    problem = Problem.of(instance, k, r, include, exclude)  # type: ignore[arg-type]
+    problem = Problem.of(instance, cast(int, k), r, include, exclude)
     target = None if isinstance(certificate, bool) else certificate or None
     with ExitStack() as stack:
         spool = stack.enter_context(spooling(target))
@@ -71,8 +71,9 @@ def alternatives(
         inquiry = _Inquiry(problem, limits, float(within), budget, spool, bool(certificate), progress)
         inquiry.run()
         result, lists = inquiry.conclusion()
+        best = Stated(result.support, result.loadings, result.value)
+        result = result.rotated(rotate, budget.with_grace(GRACE))
         if certificate:
-            best = Stated(result.support, result.loadings, result.value)
             claim = claim_of(problem, best, inquiry.upper_bound) | {"alternatives": lists.as_json()}
             try:
                 result = replace(result, certificate=inquiry.write(target, claim))
@@ -121,7 +122,7 @@ class _Inquiry:
         solution = Approach(problem, limits.seed).solution(budget)
         ledger = Ledger(problem, limits, solution, self._record, self._report)
         ledger.best = Edge.of(problem, within, solution)
-        self._sorter: Sorter = Sorter(ledger)
+        self._sorter = Sorter(ledger)
         self._begin_solve(limits.gap)
 
     @property
@@ -163,10 +164,12 @@ class _Inquiry:
 
         while True:
             solve = self._solves[-1]
-            is_open = solve.search.advance(turn(0.5) if sorter.bound.timed_out else budget).timed_out
+            is_open = solve.search.advance(
+                turn(SETTINGS.solving) if sorter.bound.timed_out else budget
+            ).timed_out
             sorter.offer(solve.ledger.best.solution)
             sorter.upper_bound = self.upper_bound
-            sorter.advance(turn(0.5 if is_open else SETTINGS.sorting))
+            sorter.advance(turn(SETTINGS.sorting[not is_open]))
             solve.ledger.offer(sorter.edge.solution)
             if budget.expired or not (is_open or self._narrows() or sorter.bound.timed_out):
                 return

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class _Settings:
-    sorting: float = 0.85  # of the time left, once the gap is closed: a witness may need a narrower one
+    solving: float = 0.75  # of the time left: until the optimum is known, little can be proved of the margin
+    sorting: tuple[float, float] = (0.5, 0.85)  # before and after that; a witness may yet need a narrower gap
     least_turn: float = 0.1  # of the time limit, since every turn restarts the work on its nodes
     leaving: int = 4  # weakest members of a support that each outsider is tried in place of
     optimism: float = 1.1  # times an estimated gain, which is a little low

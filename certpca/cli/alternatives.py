@@ -15,10 +15,12 @@ from certpca.cli.job import Job
 @click.option("--nonzeros", hidden=True)  # to say why it is refused
 @shared.components
 @click.option("--within", default=WITHIN, help="The margin below the optimum, as a fraction of it.")
+@shared.rotate
 @shared.reading
 @shared.limits
 @shared.certificate("OUT", "Write the proof of the bound and of the lists, for `certpca verify`.")
 @shared.outputs
+@shared.scores
 def alternatives(k: int | None, r: int, within: float, nonzeros: str | None, **flags: Any) -> None:
     """Solve FILE, and prove which features are in every choice of k that comes within a margin of the best
     possible, which are in some, and that all others are in none.
@@ -32,9 +34,10 @@ def alternatives(k: int | None, r: int, within: float, nonzeros: str | None, **f
     from certpca.alternatives import alternatives
 
     check_question(k, within, nonzeros)
+    asked = {"within": within, "rotate": flags.pop("rotate")}
     job = Job.of(**flags)
     with job.solving() as line:
         instance = job.load()
         line.begin()
-        result = alternatives(instance, k, r, within=within, **job.keywords(instance), progress=line.update)
+        result = alternatives(instance, k, r, **asked, **job.keywords(instance), progress=line.update)
     job.deliver(result)

@@ -1,6 +1,7 @@
 """A second checker of certificates, in ball arithmetic (docs/certificate.md).
 
-It takes the parser and the hash from the core, and no formula, computed entry or error constant.
+It takes the parser and the hash from the core, and no formula, computed entry or error constant. For
+`alternatives` it also takes the tolerance, which is part of the claim, and a guess at loadings.
 """
 
 from collections.abc import Callable

@@ -58,7 +58,7 @@ def way_on(result: Surveyed) -> Facts:
         words = "would be in some but not all, if the best solution found is the optimum"
         notes.append(("Of the undecided", f"{count:,} {words}"))
     if result.status == "finished":
-        return [*notes, ("Why undecided", "the rounding errors in this input are too large to settle them")]
+        return [*notes, ("Why undecided", "rounding errors, or the limits on a proof's size, keep them open")]
     return [
         *notes,
         ("To go on", "run it again with a longer --time-limit, a narrower --within or a smaller k"),
@@ -96,32 +96,41 @@ def _loss(result: Surveyed, place: int) -> str:
 
 
 def tables(result: Surveyed) -> list[TextTable]:
+    return [_features(result), _next_best(result)] if len(result.supports) > 1 else [_features(result)]
+
+
+def _features(result: Surveyed) -> TextTable:
+    """The names come last, so that long ones push nothing out of sight."""
     names, order, first = names_of(result), in_order(result), _changing(result)
-    chosen, always, sometimes = (set(x.tolist()) for x in (result.support, result.always, result.sometimes))
 
     def row(i: int) -> list[str]:
-        side = "always" if i in always else "sometimes" if i in sometimes else "undecided"
-        cost = _loss(result, first[i]) if i in sometimes else text.ABSENT
-        if i in always:
-            cost = "forced in" if i in result.include else f"over {percent(result.within)}"
-        return [str(i), names[i], side, "yes" if i in chosen else "no", cost]
+        side, cost = "undecided", text.ABSENT
+        if i in result.always:
+            side, cost = "always", "forced in" if i in result.include else f"over {percent(result.within)}"
+        elif i in result.sometimes:
+            side, cost = "sometimes", _loss(result, first[i])
+        return [side, "yes" if i in result.support else "no", cost, str(i), names[i]]
 
     most = max(_ROWS, result.k)
-    more = [["", f"and {len(order) - most:,} more, in the saved result", "", "", ""]] * (len(order) > most)
+    more = [["", "", "", "", f"and {len(order) - most:,} more, which --output saves"]] * (len(order) > most)
     note = (
         "The cost is the least loss that was found for leaving out a feature of the best choice, or for "
         "bringing in another. An index counts from 0."
     )
-    header = ["Index", "Feature", "Chosen", "In the best", "Cost of a change"]
-    features = TextTable(
-        "How sure each feature is", note, header, list(map(row, order[:most])), (1, 2, 3), more
-    )
-    rows = []
-    for place, support in enumerate(map(set, result.supports[1 : _SUPPORTS + 1].tolist()), 1):
-        swapped = (
-            text.listed([names[i] for i in sorted(x)], 5) for x in (chosen - support, support - chosen)
+    header, rows = ["Chosen", "In best", "Cost", "Index", "Feature"], list(map(row, order[:most]))
+    return TextTable("How sure each feature is", note, header, rows, (0, 1, 4), more)
+
+
+def _next_best(result: Surveyed) -> TextTable:
+    names, rows = names_of(result), []
+    for place, support in enumerate(result.supports[1 : _SUPPORTS + 1], 1):
+        sides = (
+            ("in:", np.setdiff1d(support, result.support)),
+            ("out:", np.setdiff1d(result.support, support)),
         )
-        rows.append([text.number(result.support_values[place]), _loss(result, place), *swapped])
+        change = "; ".join(f"{side} {text.listed([names[i] for i in some], 5)}" for side, some in sides)
+        rows.append([text.number(result.support_values[place]), _loss(result, place), change])
     note = "How each differs from the best choice. Not every choice within the margin is listed."
-    others = TextTable("The next best choices found", note, ["Variance", "Loss", "Out", "In"], rows, (2, 3))
-    return [features, others] if rows else [features]
+    return TextTable(
+        "The next best choices found", note, ["Variance", "Loss", "Change in features"], rows, (2,)
+    )

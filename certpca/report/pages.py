@@ -109,10 +109,8 @@ def _pictures(result: Reportable) -> tuple[Picture, ...]:
     )
     if isinstance(result, Surveyed):
         near = "Each column is a choice of features, and a mark is a feature that it has."
-        rows = plots.alternatives_rows(result)
-        return _picture(
-            "The best choices side by side", near, plots.plot_alternatives, result, rows
-        ), loadings
+        title, rows = "The best choices side by side", plots.alternatives_rows(result)
+        return _picture(title, near, plots.plot_alternatives, result, rows), loadings
     progress = "The best possible result lies between the best found and the upper bound at every moment."
     return (
         loadings,

@@ -178,7 +178,7 @@ def _of_solve(result: Solved) -> Summary:
 def _of_alternatives(result: Surveyed) -> Summary:
     solved, opening = _of_solve(result), "" if result.status == "optimal" else f"{_OPENINGS[result.status]}: "
     verdict = opening + margin.verdict(result)
-    facts = [fact for fact in solved.facts if fact not in stating.way_on(result)]
+    facts = [fact for fact in solved.facts if fact not in stating.way_on(result)]  # no --resume here
     return Summary(
         "Alternatives to a sparse PCA solution",
         verdict[0].upper() + verdict[1:],

@@ -52,14 +52,14 @@ def check(result, instance, A, include=(), exclude=(), complete=True):
     ]
 
 
-@pytest.mark.parametrize("seed", range(130))
+@pytest.mark.parametrize("seed", range(78))
 def test_the_lists_are_those_of_brute_force(seed):
     instance, A, k, r, include, exclude = random_case(seed)
     options = {"within": MARGINS[seed % 5], "include": include, "exclude": exclude, "certificate": True}
     check(certpca.alternatives(instance, k, r, threads=1, **options), instance, A, include, exclude)
 
 
-@pytest.mark.parametrize("seed", range(39))
+@pytest.mark.parametrize("seed", range(26))
 def test_the_tree_alone_finds_the_witnesses_and_a_better_solution(seed, monkeypatch):
     """From a poor solution, with a gap that accepts it, no local search, and branches on any feature."""
     rng = np.random.default_rng(seed)

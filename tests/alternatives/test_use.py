@@ -39,6 +39,15 @@ def test_the_command_prints_the_lists_and_verify_repeats_them(tmp_path):
     assert run("solve", *question[:5], "--resume", proof).exit_code == 0
 
 
+def test_a_rotation_changes_neither_the_lists_nor_the_proof():
+    instance = Instance.from_data(np.random.default_rng(0).standard_normal((20, 8)))
+    plain, turned = (
+        certpca.alternatives(instance, 4, 2, rotate=how, certificate=True) for how in (None, "varimax")
+    )
+    assert turned.loadings == pytest.approx(plain.rotated().loadings)
+    assert (turned.certificate, turned.sometimes_features) == (plain.certificate, plain.sometimes_features)
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
