@@ -11,6 +11,7 @@ class _Settings:
     leaving: int = 4  # weakest members of a support that each outsider is tried in place of
     optimism: float = 1.1  # times an estimated gain, which is a little low
     effort: int = 2  # of the portfolio that runs without each feature that seems always to be in
+    misses: int = 16  # in a row, after which no more supports are grown until the node has been bounded again
     runners_up: int = 50  # best supports that are listed even if no list needs them
     entries: int = 4_000_000  # features in all the witnesses, past which a certificate could not hold them
     questions: int = 1000  # unseen features up to which a node branches on them, and not on the strong ones

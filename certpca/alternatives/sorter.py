@@ -8,6 +8,7 @@ searched as in a solve, until it closes or yields a witness. Any other node is s
 from __future__ import annotations
 
 import math
+import sys
 from dataclasses import replace
 from typing import cast
 
@@ -25,11 +26,14 @@ from certpca.ledger import Ledger
 from certpca.primal import fit
 from certpca.primal.solution import Solution
 from certpca.search import Search
-from certpca.search.case import Case
+from certpca.search.case import Case, is_flat
 from certpca.search.settings import Settings
 from certpca.search.work import Advance, Waiting
 
-PATIENT = Settings(
+# Further runs of the portfolio are left to the solve.
+_USUAL = Settings(branching=replace(Settings.branching, first_heuristic=sys.maxsize))
+_PATIENT = replace(
+    _USUAL,
     tightening=replace(
         Settings.tightening,
         window=SETTINGS.window,
@@ -45,15 +49,13 @@ class Sorter(Search):
     """Searches a ledger whose `best` is an `Edge`. Its owner keeps `upper_bound`, on the optimum, current."""
 
     def __init__(self, ledger: Ledger) -> None:
-        self.witnesses, self.upper_bound, self._budget = (
-            Witnesses(ledger.problem),
-            ledger.upper_bound,
-            Budget(),
-        )
+        self.witnesses, self.upper_bound = Witnesses(ledger.problem), ledger.upper_bound
+        self._budget, self._is_flat = Budget(), is_flat(ledger.problem, Settings.flatness)
+        self._grown = np.zeros(ledger.problem.instance.d, bool)  # the features that a support was grown from
         self._parked: list[Node] = []
         self._doubted: set[int] = set()  # the steady features that the portfolio has run without
         self._parked_size, self._offered = 0, -math.inf
-        super().__init__(ledger)
+        super().__init__(ledger, settings=_USUAL)
 
     @property
     def edge(self) -> Edge:
@@ -110,7 +112,7 @@ class Sorter(Search):
         """Where many features are unseen, iterating on after the bound has settled drops many of them."""
         questions = self._questions(waiting.node)
         is_patient = questions and not len(questions[0]) and len(questions[1]) > SETTINGS.patient_from
-        return PATIENT if is_patient else self._settings
+        return _PATIENT if is_patient else self._settings
 
     def _push(self, waiting: Waiting) -> None:
         if not self._settles(waiting):
@@ -144,12 +146,26 @@ class Sorter(Search):
         else:
             self.ledger.apply(*links)
             for child in advance.children:
+                self._canvass(child.node)
                 self._push(child)
         self._adopt()
 
+    def _canvass(self, node: Node) -> None:
+        """Flat variances have many clusters that no swap reaches. Grow unseen features, while that pays."""
+        questions, witnesses, misses = self._questions(node), self.witnesses, 0
+        if not self._is_flat or questions is None or len(unseen := questions[1]) > SETTINGS.questions:
+            return
+        for asked in unseen[~self._grown[unseen], None]:
+            if misses == SETTINGS.misses or self._budget.expired:
+                break
+            if not witnesses.seen[asked]:
+                self._grown[asked] = True
+                witnesses.hunt(asked, np.append(self.ledger.problem.forced, asked), asked[:0], self._budget)
+                misses = 0 if witnesses.seen[asked] else misses + 1
+
     def _split(self, waiting: Waiting, feature: int) -> None:
         """`feature` is the relaxation's choice."""
-        node = waiting.node
+        self._canvass(node := waiting.node)
         if not self._fits(node):
             self._hunt(node.forced, np.setdiff1d(np.flatnonzero(self.witnesses.steady), node.features))
         questions = self._questions(node)

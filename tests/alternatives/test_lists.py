@@ -97,6 +97,16 @@ def test_with_no_time_what_is_not_settled_is_undecided(kind):
     check(result, instance, A, [3], [5], complete=False)
 
 
+@pytest.mark.parametrize(("standardize", "within"), [(True, 0.03), (False, 0.2)])
+def test_screening_and_the_leader_rule_hide_no_support(standardize, within):
+    rng = np.random.default_rng(2)
+    X = rng.standard_normal((25, 400)) * rng.lognormal(0, 0.4, 400)
+    X[:, -10:] = X[:, :10]
+    instance = Instance.from_data(X, standardize)
+    result = certpca.alternatives(instance, 2, within=within, time_limit=None, certificate=True)
+    check(result, instance, np.corrcoef(X.T) if standardize else np.cov(X.T))
+
+
 def test_all_duplicates_are_listed_without_trying_each_choice_of_them():
     rng = np.random.default_rng(0)
     X = rng.standard_normal((40, 12)) + rng.standard_normal((40, 1)) * np.linspace(3, 0, 12)
