@@ -97,7 +97,11 @@ def build(
             "A model that can be changed cannot be screened: a change may need the features that screening "
             "drops. Give the option to certpca.solve."
         )
-    problem = Problem.of(instance, k, r, include, exclude)
+    return changeable(Problem.of(instance, k, r, include, exclude), choice, symmetric)
+
+
+def changeable(problem: Problem, choice: Choice, symmetric: bool = False) -> Model:
+    """The model of `build`."""
     check(problem, choice)
     model = Model(Ledger(problem, Limits(), portfolio(problem, Budget(), 0)), choice, Budget())
     if not symmetric:
@@ -244,11 +248,11 @@ class Model:
         try:
             found = solve_in_rounds(b, choice, run, cut, whole=not changed)
         except SolverError as error:
-            if not changed or isinstance(error, PluginError):
+            if isinstance(error, PluginError):
                 raise
-            raise SolverError(
-                f"{error} The changes to the model may have made it infeasible or unbounded."
-            ) from error
+            given = f" Its options were {', '.join(run.options)}." if run.options else ""
+            doubt = " The changes to the model may have made it infeasible or unbounded." if changed else ""
+            raise SolverError(f"{error}{given}{doubt}") from error
         bound = cast(float, found.upper_bound)
         if self._is_built and not changed:
             with _blamed(choice):

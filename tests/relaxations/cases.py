@@ -1,26 +1,18 @@
 """Small matrices, and every pairing that works here."""
 
-import numpy as np
 import pytest
 
 import certpca
 from certpca.relaxations import BOUNDS, option_names
 from certpca.relaxations.choice import BUILDERS, formulation
+from certpca.relaxations.conformance import covariance, indefinite
 from certpca.relaxations.solvers.catalog import is_installed
+
+__all__ = ["covariance", "indefinite"]
 
 
 def needs(solver):
     return pytest.mark.skipif(not is_installed(solver), reason=f"{solver} is not installed")
-
-
-def covariance(d, seed=0):
-    X = np.random.default_rng(seed).standard_normal((2 * d, d)) * np.linspace(2, 1, d)
-    return X.T @ X / (2 * d)
-
-
-def indefinite(d, seed=0):
-    M = np.random.default_rng(seed).standard_normal((d, d))
-    return M + M.T
 
 
 def cases(rows):

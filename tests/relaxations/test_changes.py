@@ -1,7 +1,5 @@
 """A changed model's bound is true, or the change is refused."""
 
-from itertools import combinations, permutations, product
-
 import cvxpy as cp
 import numpy as np
 import pyomo.environ as pyo
@@ -11,8 +9,8 @@ from pyomo.mpec import Complementarity, complements
 
 import certpca
 from certpca import InputError
-from certpca.relaxations import build
-from certpca.relaxations.choice import formulation
+from certpca.relaxations import build, choose, option_names
+from certpca.relaxations.conformance import side_constraints
 from tests.oracles import brute_force
 from tests.relaxations.cases import INTEGER_PAIRS, LAYER_TRIPLES, TRIPLES, covariance, indefinite
 
@@ -21,42 +19,10 @@ INSTANCE = certpca.Instance.from_matrix(A)
 BEST = brute_force(A, 2, 1)
 
 
-def solutions(A, k, r, include=()):
-    """(value, V, z) for the best loadings on each support of at most k, in every order and sign."""
-    for size in range(r, k + 1):
-        for support in map(list, combinations(range(len(A)), size)):
-            values, vectors = np.linalg.eigh(A[np.ix_(support, support)])
-            z = np.isin(np.arange(len(A)), support)
-            for order, signs in product(permutations(range(-r, 0)), product((1, -1), repeat=r)):
-                V = np.zeros((len(A), r))
-                V[support] = vectors[:, order] * signs
-                if set(include) <= set(support):
-                    yield values[-r:].sum(), V, 1.0 * z
-
-
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(("name", "builder", "solver"), TRIPLES + LAYER_TRIPLES)
 def test_no_bound_is_below_brute_force_under_random_side_constraints(name, builder, solver, seed):
-    """The constraints leave little room around one solution, which may have fewer than k features."""
-    rng = np.random.default_rng([seed, len(name)])
-    d, k, r, include = [(4, 3, 1, ()), (3, 3, 2, ()), (4, 3, 1, (2,)), (3, 2, 2, ())][seed]
-    A = (covariance, indefinite)[seed // 2](d, seed)
-    options = {"N": 2} if "N" in formulation(name)[0].options else {}
-    instance = certpca.Instance.from_matrix(A)
-    model = build(instance, k, r, name, builder=builder, solver=solver, include=include, **options)
-    key = {"sdp": "P", "projector-sdp": "z"}.get(name, "V")
-    values, points = [], []
-    for value, V, z in solutions(A, k, r, include):
-        V = V[model.features]
-        values.append(value)
-        points.append({"V": V, "P": V @ V.T, "z": z[model.features]}[key].ravel())
-    points = np.array(points)
-    rows = rng.standard_normal((12, points.shape[1]))
-    limits = rows @ points[rng.integers(len(points))] + 0.02
-    x = model.variables[key].flatten("C")
-    model.add(*(row @ x <= limit for row, limit in zip(rows, limits.tolist(), strict=True)))
-    optimum = np.array(values)[(points @ rows.T <= limits).all(axis=1)].max()
-    assert model.solve(gap=1e-2, threads=1).upper_bound >= optimum
+    side_constraints(choose(name, builder, solver, {"N": 2} if "N" in option_names(name) else {}), seed)
 
 
 def test_the_bounds_of_two_changed_models_on_pitprops(data):

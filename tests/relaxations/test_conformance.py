@@ -14,6 +14,7 @@ from certpca.options import Limits
 from certpca.primal.solution import Solution
 from certpca.relaxations import BOUNDS, Model, choose
 from certpca.relaxations.choice import formulation
+from certpca.relaxations.conformance import EDGES
 from tests.oracles import brute_force
 from tests.relaxations.cases import INTEGER_PAIRS, TRIPLES, cases, covariance, indefinite, solve
 
@@ -58,6 +59,7 @@ def test_bound_holds_at_a_one_second_limit(name, builder, solver):
     A = indefinite(d, seed=1)
     result = solve(A, 3, 2, name, builder, solver, N, time_limit=1)
     assert brute_force(A, 3, 2) <= result.upper_bound < np.inf
+    assert min(moment.upper_bound for moment in result.history) >= result.upper_bound - 1e-4
 
 
 @pytest.mark.parametrize("name", BOUNDS)
@@ -66,20 +68,6 @@ def test_bound_holds_with_no_time_at_all(name):
     result = solve(A, 3, 2, name, time_limit=0)
     assert brute_force(A, 3, 2) <= result.upper_bound < np.inf
     assert result.status == "time_limit"
-
-
-EDGES = {
-    "forced": (indefinite(6), 3, 1, {"include": [4], "exclude": [0, 2]}),
-    "all forced": (covariance(5), 2, 1, {"include": [3, 4]}),
-    "one place left": (covariance(4), 2, 1, {"include": [3]}),
-    "one feature": (np.array([[-2.0]]), 1, 1, {}),
-    "r = k": (covariance(2), 2, 2, {}),
-    "zero": (np.zeros((3, 3)), 2, 1, {}),
-    "minus identity": (-np.eye(3), 2, 2, {}),
-    "rank one": (np.outer([3.0, 0, 1, 2], [3.0, 0, 1, 2]), 2, 1, {}),
-    "tiny": (1e-12 * indefinite(4), 2, 1, {}),
-    "huge": (1e12 * indefinite(4), 2, 1, {}),
-}
 
 
 @pytest.mark.parametrize("edge", EDGES)

@@ -46,6 +46,8 @@ def solve_with(solver: Solver, program: Program, run: Run) -> SolverOutcome:
     """The same for a linear solver. HiGHS only finds the tangents: every bound is the other solver's."""
     master = _Guest(solver, program, run)
     master.refine(run.budget.part(_ROOT_SHARE * run.budget.remaining), bounds=False)
+    if program.integer.any():  # some have no bound to give when they are stopped in their tree
+        master.branch(np.empty(0, np.intp), None)
     point, last = master.branch_and_cut(), master.last
     timed_out = last.timed_out or master.status in _LIMITS
     return SolverOutcome(master.bound, last.status, timed_out, master.nodes or last.nodes, point)
@@ -108,7 +110,7 @@ class _Master:
             if best is not None and self.bound <= linear.c @ best + self.tolerance:
                 self.status = "kOptimal"
                 break
-            if (point := self._branch(whole, best)) is None:
+            if (point := self.branch(whole, best)) is None:
                 break
             self.report(self.bound, self.nodes)
             if not self._cut(point):
@@ -117,7 +119,7 @@ class _Master:
             values = point[whole].round()
         return None if best is None else best[: self.size]
 
-    def _branch(self, whole: Indices, best: Floats | None) -> Floats | None:
+    def branch(self, whole: Indices, best: Floats | None) -> Floats | None:
         """Solve the MILP and take its bound. Returns its optimal point, if there was time to find one."""
         highs = self.highs
         self._set_integers(whole, self.linear.lower[whole], self.linear.upper[whole], integral=True)
@@ -184,7 +186,7 @@ class _Guest(_Master):
         self.solver, self.run, self.last = solver, run, SolverOutcome(np.inf, "not started")
         super().__init__(program, Run(run.budget, run.tolerance, report=run.report))
 
-    def _branch(self, whole: Indices, best: Floats | None) -> Floats | None:
+    def branch(self, whole: Indices, best: Floats | None) -> Floats | None:
         lp, linear = self.highs.getLp(), self.linear
         entries, by_row = lp.a_matrix_, lp.a_matrix_.format_ == highspy.MatrixFormat.kRowwise
         stored = sparse.csr_array if by_row else sparse.csc_array
@@ -193,6 +195,7 @@ class _Guest(_Master):
             A=stored((entries.value_, entries.index_, entries.start_), (lp.num_row_, lp.num_col_)).tocsr(),
             row_lower=np.array(lp.row_lower_),
             row_upper=np.array(lp.row_upper_),
+            integer=np.isin(np.arange(lp.num_col_), whole),
             start=linear.start if best is None else best,
             names=[*linear.names, *(f"square[{j}]" for j in range(self.size, lp.num_col_))],
             row_names=[
@@ -208,4 +211,5 @@ class _Guest(_Master):
             return None
         self.bound, self.nodes = min(self.bound, found.bound), self.nodes + (found.nodes or 0)
         stalled, self.last = np.all(found.x == self.last.x), found
+        self.report(self.bound, self.nodes)
         return None if found.timed_out or found.bound == np.inf or stalled else found.x

@@ -13,6 +13,7 @@ import pyomo.environ as pyo
 from pyomo.common.log import LoggingIntercept
 from pyomo.core.expr import LinearExpression
 from pyomo.opt import SolutionStatus
+from pyomo.solvers.plugins.solvers.cplex_direct import CPLEXDirect
 from pyomo.solvers.plugins.solvers.persistent_solver import PersistentSolver
 
 from certpca.errors import InputError
@@ -24,7 +25,7 @@ from certpca.relaxations.solvers.dialects import dialect, family
 _LOCAL = re.compile(r"ipopt|conopt|^scipy\.|^path$|gjh|multistart|trustregion|^mpec_|^gdpopt|^mindtpy|^py$")
 _IN_PACKAGE = {"cplex": "cplex_direct", "xpress": "xpress_direct_v2"}  # the plain names run other programs
 # These report the solver's own dual bound. Others may put the incumbent's value in its place.
-_DUAL = re.compile(r"(cplex|scip)_(direct|persistent)|(gurobi|xpress)_\w+_v2")
+_DUAL = re.compile(r"(cplex|scip|gurobi)_(direct|persistent)|(gurobi|xpress)_\w+_v2|appsi_(highs|gurobi)")
 _EXHAUSTIVE = ("cbc", "glpk")  # allowed no gap, so "optimal" means that no node is left
 _PRINTED = 1e-5  # the relative precision of a bound that Pyomo has read from a log
 _FAILURES = ("infeasible", "unbounded", "infeasibleOrUnbounded", "invalidProblem", "licensingProblems")
@@ -69,7 +70,7 @@ class ThroughPyomo(Solver):
         model = _restated(program, run)
         with printing_to(run.log), LoggingIntercept(module="pyomo"):
             try:
-                results = self._call(model, run)
+                results, said = self._call(model, run)
             except Exception as error:  # each interface lets its solver's own kinds through
                 if run.budget.expired:
                     return SolverOutcome(math.inf, "stopped", True)
@@ -81,17 +82,22 @@ class ThroughPyomo(Solver):
                 model.solutions.load_from(results)
                 x = np.array([variable.value for variable in model.x.values()], float)
                 x = np.where(np.isnan(x), np.clip(0, program.lower, program.upper), x)
+        if "aborted" in said or "Interrupt" in said:  # the solver took Ctrl-C from Python
+            run.budget.interrupt.set()
         timed_out = status == "maxTimeLimit" or (status != "optimal" and run.budget.expired)
         bound = math.inf if status in _FAILURES else self._bound(results.problem, status)
         if not timed_out and (status in _FAILURES or (bound == math.inf and x is None)):
-            raise failure(self._name, status)
-        return SolverOutcome(bound, status, timed_out, x=x)
+            raise failure(self._name, said)
+        return SolverOutcome(bound, said, timed_out, x=x)
 
-    def _call(self, model: Any, run: Run) -> Any:
+    def _call(self, model: Any, run: Run) -> tuple[Any, str]:
+        """Pyomo's results, and the status to report."""
         solver, spoken = pyo.SolverFactory(self._interface), dialect(self._name)
         options = spoken.settings(run)
         if self._family == "cplex":
             options = {name.replace(".", "_"): value for name, value in options.items()}
+        if self._family == "scip":  # its interface can hang past the time limit while it logs
+            options = {"display/verblevel": 0} | options
         if self._family == "glpk":  # its options are flags
             options = {name: "" if on is True else on for name, on in options.items() if on is not False}
         keywords = {"options": options, "tee": bool(run.log), "load_solutions": False}
@@ -101,7 +107,10 @@ class ThroughPyomo(Solver):
             keywords["warmstart"] = True
         if isinstance(solver, PersistentSolver):
             solver.set_instance(model)
-        return solver.solve(model, **keywords)
+        results = solver.solve(model, **keywords)
+        if isinstance(solver, CPLEXDirect):  # Pyomo calls most of its stops an error
+            return results, solver._solver_model.solution.get_status_string()
+        return results, str(results.solver.termination_condition)
 
     def _bound(self, reported: Any, status: str) -> float:
         """The model is minimised, so Pyomo's lower bound is the dual one, and its upper the incumbent."""
