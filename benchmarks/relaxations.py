@@ -85,10 +85,10 @@ def projector(data: Path) -> bool:
 
 
 def refusal(data: Path) -> bool:
-    """Whole processes that ask for a model on 10,000 features, with their memory capped."""
+    """Whole processes that ask for a model on 25,000 features, with their memory capped."""
     met = True
     with tempfile.TemporaryDirectory() as folder:
-        np.savez(f"{folder}/wide.npz", X=np.random.default_rng(0).standard_normal((200, 10_000)))
+        np.savez(f"{folder}/wide.npz", X=np.random.default_rng(0).standard_normal((200, 25_000)))
         for bound in "sdp", "socp", "socip", "sdcip", "socip-impl", "projector-sdp":
             began = time.perf_counter()
             process = subprocess.run(
@@ -111,12 +111,43 @@ def refusal(data: Path) -> bool:
     return met
 
 
+def reddit(data: Path, limit: float = 60) -> bool:
+    """The paper's largest size, whole and then screened."""
+    diagonal = certpca.solve(instance(data, "reddit"), 10, 2, bound="diagonal").upper_bound
+    met = True
+    for screen in False, True:
+        result = certpca.solve(
+            instance(data, "reddit"), 10, 2, bound="socip-impl", options={"screen": screen}, time_limit=limit
+        )
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+        print(
+            f"reddit, screen={screen}: bound {result.upper_bound:.1f} (diagonal {diagonal:.1f}) after "
+            f"{result.seconds:.1f} s of {limit} s; peak so far {peak:.1f} GB"
+        )
+        met &= result.seconds < limit + 5 and peak < 4 and (not screen or result.upper_bound < diagonal)
+    return met
+
+
+def routes(data: Path, limit: float = 10) -> bool:
+    """Each open solver that is called directly, beside Pyomo's own call of it."""
+    bounds = []
+    for solver in "scip", "scip_direct", "highs", "appsi_highs":
+        result = certpca.solve(
+            instance(data, "colon"), 10, 2, bound="socip-impl", solver=solver, time_limit=limit
+        )
+        print(f"colon on {solver}: bound {result.upper_bound:.1f} after {result.seconds:.1f} s of {limit} s")
+        bounds.append(result.upper_bound)
+    return bool(np.isfinite(bounds).all())
+
+
 CHECKS = {
     "diagonal": lambda data: baseline(data, "paper_baseline1", "diagonal"),
     "sdp": lambda data: baseline(data, "paper_baseline2", "sdp"),
     "colon": colon,
     "projector-sdp": projector,
     "refusal": refusal,
+    "routes": routes,
+    "reddit": reddit,
     "socip-impl": socip_impl,
 }
 

@@ -35,6 +35,9 @@ class Builder(Protocol):
 
     def equal(self, name: str, left: Expression, right: Expression) -> None: ...
 
+    def sum_is_zero(self, name: str, *products: tuple[Any, Expression]) -> None:
+        """The sum of M @ X is 0, for pairs of a large matrix M, dense or sparse, and rows X of a variable."""
+
     def at_most(self, name: str, left: Expression, right: Expression) -> None: ...
 
     def norms_at_most(self, name: str, X: Expression, limits: Expression) -> None:

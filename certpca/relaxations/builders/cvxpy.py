@@ -56,6 +56,10 @@ class CvxpyBuilder:
     def equal(self, name: str, left: Expression, right: Expression) -> None:
         self._constrain(name, left - right == 0)
 
+    def sum_is_zero(self, name: str, *products: tuple[Any, Expression]) -> None:
+        self.budget.check()
+        self.equal(name, sum(M @ X for M, X in products), 0)
+
     def at_most(self, name: str, left: Expression, right: Expression) -> None:
         self._constrain(name, left - right <= 0)
 

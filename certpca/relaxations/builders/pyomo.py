@@ -11,12 +11,14 @@ from numpy.typing import ArrayLike
 from pyomo.common.gc_manager import PauseGC
 from pyomo.common.modeling import unique_component_name
 from pyomo.core.expr import LinearExpression, MonomialTermExpression
+from scipy import sparse
 
 from certpca.arrays import Floats
 from certpca.budget import Budget
 from certpca.errors import InputError
 from certpca.relaxations.builders.base import Expression
 from certpca.relaxations.builders.pyomo_program import active, check_components, translate, variable_range
+from certpca.relaxations.builders.pyomo_rows import fill, is_matrix_row
 from certpca.relaxations.program import Program
 
 
@@ -61,6 +63,14 @@ class PyomoBuilder:
     def equal(self, name: str, left: Expression, right: Expression) -> None:
         self._constrain(name, (a == b for a, b in _entries(left, right)))
 
+    def sum_is_zero(self, name: str, *products: tuple[Any, Expression]) -> None:
+        self.budget.check()
+        M = sparse.hstack([sparse.csr_array(M) for M, _ in products], format="csr")
+        X = np.concatenate([X for _, X in products])
+        A = sparse.kron(M, sparse.eye_array(X.shape[1]), format="csr")
+        self._attach(name, rows := pyo.Constraint(range(A.shape[0])))
+        fill(rows, A, X.ravel())
+
     def at_most(self, name: str, left: Expression, right: Expression) -> None:
         self._constrain(name, (a <= b for a, b in _entries(left, right)))
 
@@ -104,7 +114,10 @@ class PyomoBuilder:
         self._check_own()
         check_components(model)
         # Expressions overload ==, so they are compared by identity, and kept alive inside the wrapper.
-        expressions = [_Same(item.expr) for item in active(model, pyo.Constraint, pyo.Objective)]
+        expressions = [
+            _Same(item if is_matrix_row(item) else item.expr)
+            for item in active(model, pyo.Constraint, pyo.Objective)
+        ]
         sets = [[(_Same(x), at) for x, at in item.get_items()] for item in active(model, pyo.SOSConstraint)]
         domains = [(variable_range(x), x.is_integer(), x.fixed) for x in active(model, pyo.Var)]
         aside = [_Same(item.expr) for item in self._aside if item.model() is model]

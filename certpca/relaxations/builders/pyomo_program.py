@@ -14,6 +14,7 @@ from scipy.sparse import csr_array
 from certpca.arrays import Indices
 from certpca.budget import Budget
 from certpca.errors import InputError
+from certpca.relaxations.builders.pyomo_rows import is_matrix_row
 from certpca.relaxations.program import Products, Program, normalised
 
 _READ = {pyo.Block, pyo.Var, pyo.Constraint, pyo.SOSConstraint, pyo.Objective}
@@ -62,6 +63,12 @@ def translate(model: Any, extra: Sequence[Any], budget: Budget) -> tuple[Program
     with PauseGC():
         for i, constraint in enumerate(constraints):
             budget.check()
+            if is_matrix_row(constraint):
+                places, coefficients = constraint.terms()
+                indices.append(columns.shared_places(constraint.x)[places])
+                data.append(coefficients)
+                limits.append(np.zeros(2))
+                continue
             sides, terms = _terms(constraint)
             if terms.nonlinear_expr is not None:
                 raise InputError(f"The constraint {constraint.name} must be linear or quadratic.")
@@ -107,6 +114,13 @@ class _Columns:
     def __init__(self, model: Any) -> None:
         self.variables, self._model = active(model, pyo.Var), model
         self._position = {id(x): j for j, x in enumerate(self.variables)}
+        self._shared: dict[int, Indices] = {}
+
+    def shared_places(self, variables: np.ndarray) -> Indices:
+        """Of an array that many rows use."""
+        if id(variables) not in self._shared:
+            self._shared[id(variables)] = self.places(variables)
+        return self._shared[id(variables)]
 
     def places(self, variables: Iterable[Any]) -> Indices:
         position = self._position

@@ -2,6 +2,9 @@
 
 They need A >= 0, and solvers need numbers of order 1, so they are stated for (A + sigma I) / scale, with
 eigenvalues 1 >= lambda_1 >= ... >= 0 and eigenvectors a_j. The objective is turned back into the units of A.
+
+Where only the leading a_j are kept, g goes on with the d rows of what they leave of V. Its columns still have
+the norms of V's, and the eigenvalues of those rows lie between 0 and the first one that was left out.
 """
 
 from __future__ import annotations
@@ -11,6 +14,7 @@ from itertools import combinations, islice, permutations, product
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 
 from certpca.arrays import Floats
 from certpca.budget import Budget
@@ -19,6 +23,7 @@ from certpca.ledger import Ledger
 from certpca.primal.solution import Solution
 from certpca.relaxations.builders.base import Builder, Expression
 from certpca.relaxations.formulations.base import Formulation, best_sum
+from certpca.relaxations.formulations.eigenpairs import eigenpairs
 from certpca.relaxations.formulations.piecewise import approximate_squares
 from certpca.relaxations.limits import MARGIN, check_size
 
@@ -38,19 +43,23 @@ class Socip(Formulation):
         encoding: str | None,
         without: tuple[str, ...] = (),
         top: int | None = None,
+        rank: int | None = None,
     ) -> None:
         super().__init__(ledger)
         self.N, self.encoding, self.without, self.top = N, encoding, without, min(top or self.d, self.d)
-        A = self.matrix()
-        values, vectors = np.linalg.eigh(A)
-        self.sigma = max(0.0, -values[0])
-        self.scale = max(values[-1] + self.sigma, self.sigma) or 1.0
-        self.lam, self.a = (values[::-1] + self.sigma) / self.scale, vectors[:, ::-1].T
-        self.theta = np.sqrt(best_sum(self.a**2, self.forced, self.k))
-        self.baseline = float(best_sum(np.abs(A.diagonal() + self.sigma), self.forced, self.k) / self.scale)
+        values, self.a = eigenpairs(self, self.top, rank)
+        self.sigma = max(0.0, -values[-1])
+        self.scale = max(values[0] + self.sigma, self.sigma) or 1.0
+        lam, kept = (values + self.sigma) / self.scale, len(self.a)
+        rest = (0, self.d if kept < self.d else 0)
+        self.lam = np.pad(lam[:kept], rest)  # of each row of g, at least
+        self.lam_above = np.pad(lam[:kept], rest, constant_values=lam[kept:].max(initial=0))
+        self.theta = np.pad(np.sqrt(best_sum(self.a**2, self.forced, self.k)), rest, constant_values=1)
+        variances = ledger.problem.instance.diagonal[self.features]
+        self.baseline = float(best_sum(np.abs(variances + self.sigma), self.forced, self.k) / self.scale)
 
         # Tr(V'AV) = r phi + sum (lambda_j - phi) g_ji^2, where the terms of J+, the first `top`, are convex.
-        self.phi = float(self.lam[self.top]) if self.top < self.d else 0.0
+        self.phi = float(lam[self.top]) if self.top < self.d else 0.0
         self.gain = self.lam[: self.top] - self.phi
         self.error = self.theta[: self.top] ** 2 / (4 * N**2)  # the most that xi_ji exceeds g_ji^2
 
@@ -86,12 +95,17 @@ class Socip(Formulation):
         """V in C', and g_ji = a_j'v_i. The eigenvectors are orthonormal, so g can stand for V in a norm."""
         k, r, theta = self.k, self.r, self.theta[:, None]
         V = b.variable("V", start, -1, 1)
-        g = b.variable("g", self.a @ start, -theta, theta)
-        b.equal("rotation", g, b.matmul(self.a, V))
+        kept, rotated = len(self.a), self.a @ start
+        left = (start - self.a.T @ rotated)[: len(theta) - kept]
+        g = b.variable("g", np.r_[rotated, left], -theta, theta)
+        b.sum_is_zero("rotation", (sparse.eye_array(kept), g[:kept]), (-self.a, V))
+        if len(left):
+            one = sparse.eye_array(self.d)
+            b.sum_is_zero("remainder", (one, g[kept:]), (self.a.T, g[:kept]), (-one, V))
         b.norms_at_most("column_norms", g.T, np.ones(r))
         for i, j in combinations(range(r), 2):
-            b.squares_at_most(f"sum_{i}_{j}", np.ones(self.d), g[:, i] + g[:, j], 2.0)
-            b.squares_at_most(f"difference_{i}_{j}", np.ones(self.d), g[:, i] - g[:, j], 2.0)
+            b.squares_at_most(f"sum_{i}_{j}", np.ones(len(theta)), g[:, i] + g[:, j], 2.0)
+            b.squares_at_most(f"difference_{i}_{j}", np.ones(len(theta)), g[:, i] - g[:, j], 2.0)
 
         size = b.variable("abs_V", np.abs(start), 0, 1)
         b.at_most("abs_above", V, size)
@@ -110,7 +124,7 @@ class Socip(Formulation):
         if "unit-norm" not in self.without:
             # SOS-II and |v_i| <= 1 imply this, but a solver would learn it only by branching.
             g, xi = b.variables["g"], b.variables["xi"]
-            outside = 1.0 * (np.arange(self.d) >= self.top)
+            outside = 1.0 * (np.arange(len(self.lam)) >= self.top)
             for i in range(self.r):
                 b.squares_at_most(f"unit_norm_{i}", outside, g[:, i], 1 + self.error.sum() - xi[:, i].sum())
 
@@ -147,18 +161,18 @@ class Sdcip(Socip):
 class SocipImpl(Socip):
     """SOS-II on J+ alone. The other eigenvalues, at most phi, give a concave term -s."""
 
-    options: ClassVar[Mapping[str, Any]] = {"encoding": None, "N": 40, "top": 3, "without": ()}
+    options: ClassVar[Mapping[str, Any]] = {"encoding": None, "N": 40, "top": 3, "rank": None, "without": ()}
     cuts = ("theta", "theta-xi", "diagonal", "variance", "unit-norm", "order", "sign")
 
     def _ceiling(self) -> float:
-        return min(super()._ceiling(), np.inf if "diagonal" in self.without else self._diagonal_limit())
-
-    def _diagonal_limit(self) -> float:
-        return self.baseline + self.r * float(self.gain @ self.error)
+        return min(super()._ceiling(), np.inf if "diagonal" in self.without else self.baseline)
 
     def _objective(self, b: Builder) -> Expression:
-        loss = np.maximum(self.phi - self.lam, 0)[:, None]
-        s = b.variable("s", (loss * b.value("g") ** 2).sum(), 0, self.r * self.phi)
+        loss = np.maximum(self.phi - self.lam_above, 0)[:, None]
+        # For the cut `diagonal`, s takes up whatever the chords or `rank` add above Baseline-1.
+        convex = self.r * self.phi + (self.gain @ b.value("xi")).sum()
+        start = max((loss * b.value("g") ** 2).sum(), convex - self.baseline)
+        s = b.variable("s", start, 0, self.r * (self.phi + self.gain @ self.error))
         b.squares_at_most("concave_part", loss, b.variables["g"], s)
         return super()._objective(b) - s
 
@@ -166,11 +180,11 @@ class SocipImpl(Socip):
         super()._cuts(b, objective)
         V, g, xi, r = b.variables["V"], b.variables["g"], b.variables["xi"], self.r
         if "theta" not in self.without and r > 1:  # for one column, these are the bounds of g
-            b.norms_at_most("theta", g, self.theta)
+            b.norms_at_most("theta", g[: len(self.a)], self.theta[: len(self.a)])
         if "theta-xi" not in self.without:
             b.at_most("theta_xi", xi.sum(axis=1), self.theta[: self.top] ** 2 + r * self.error)
         if "diagonal" not in self.without:
-            b.at_most("diagonal", objective, self._diagonal_limit())
+            b.at_most("diagonal", objective, self.baseline)
         if "variance" not in self.without and self.lam.any():
             b.squares_at_most("variance", self.lam[:, None], g, self.baseline)
         if "order" not in self.without:

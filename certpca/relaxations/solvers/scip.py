@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,13 @@ from certpca.errors import InputError, SolverError
 from certpca.relaxations.program import Program
 from certpca.relaxations.solvers.base import Run, SolverOutcome, failure, watched
 from certpca.relaxations.solvers.dialects import DIALECTS
+from certpca.relaxations.solvers.parts import in_parts
 
 _FAILURES = ("infeasible", "unbounded", "inforunbd", "unknown")
+_LARGE = 3000  # variables, past which the search for symmetry is left out: it never looks at the clock
+_FREEING = 0.3  # of the time that a model took to load, about what it takes to stop and free it
+# DUALBOUNDIMPROVED also fires while the tree is cleared, with a bound that is false.
+_EVENTS = ("NODEFOCUSED", "ROWADDEDLP", "FIRSTLPSOLVED", "LPSOLVED")
 _LIMITS = ("timelimit", "userinterrupt")
 
 
@@ -24,22 +30,24 @@ def version() -> str:
 
 
 def solve(program: Program, run: Run) -> SolverOutcome:
+    size, program, began = len(program.c), in_parts(program), run.budget.elapsed
     model, x = _model(program, run.budget)
     known = np.flatnonzero(~np.isnan(program.start))
     start = model.createSol() if len(known) == len(x) else model.createPartialSol()
     for j in known:
         model.setSolVal(start, x[j], program.start[j])
     model.addSol(start)
-    _set(model, DIALECTS["scip"].settings(run))
+    run = replace(run, budget=run.budget.part(run.budget.remaining - _FREEING * (run.budget.elapsed - began)))
+    _set(model, ({"misc/usesymmetry": 0} if len(program.c) > _LARGE else {}) | DIALECTS["scip"].settings(run))
     if run.log:
         model.setLogfile(str(run.log))
     model.attachEventHandlerCallback(
         lambda model, _: run.report(_bound(model), model.getNTotalNodes()),
-        [pyscipopt.SCIP_EVENTTYPE.DUALBOUNDIMPROVED],
+        [getattr(pyscipopt.SCIP_EVENTTYPE, event) for event in _EVENTS],
     )
     try:
         watched(run.budget, model.optimizeNogil, model.interruptSolve)
-        return _outcome(model, x)
+        return _outcome(model, x[:size])
     except SolverError:
         raise
     except Exception as error:  # PySCIPOpt raises nothing narrower
