@@ -23,12 +23,16 @@ from certpca.result import Result
 
 _SAVED = 1e-6  # relative error of a matrix that was saved in float32
 _BRIEF = 10**7  # n d r, up to which a product with A takes only milliseconds
+_PCA_COLUMNS = 100  # cost about as much as ordinary PCA, where they are computed from much data
 GRACE = 0.5  # seconds past the time limit for describing a solution, and again for rotating it
 
 
 def pca_value(problem: Problem, budget: Budget) -> float | None:
     """What r components on all allowed features explain, unless finding out takes much of the budget."""
-    share = budget.part(min(2.0, 0.1 * budget.remaining + 0.1))
+    needed = _PCA_COLUMNS * problem.instance.matrix.column_cost / budget.threads
+    share = budget.part(min(max(2.0, 3 * needed), 0.15 * budget.remaining + 0.1))
+    if needed > share.remaining:
+        return None
     with suppress(Expired):
         values = leading_eigenpairs(problem.instance.within(share), problem.allowed, problem.r, share)[0]
     return None if share.expired else float(values.sum())

@@ -1,6 +1,5 @@
 """How much the chosen features repeat each other, and how much their scores say about all the others."""
 
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -8,9 +7,9 @@ import numpy as np
 from certpca.arrays import Floats, Indices
 from certpca.findings import EMPTY, MOST_FEATURES, NEAR_COPY, correlations, heaviest
 from certpca.instance import Problem
+from certpca.primal.reading import product
 from certpca.primal.solution import Solution
 
-_COLUMNS = 64  # read at a time. Of data, more cost more than one product with A
 _SAVED = 1e-4  # how far past 1 the rounding of a saved matrix may take a share or a correlation
 
 
@@ -19,14 +18,8 @@ def reproduced_ratio(problem: Problem, solution: Solution) -> float | None:
 
     It is Tr(AV (V'AV)^+ V'A) / Tr A, and None where that shows A to be indefinite.
     """
-    instance, support, V = problem.instance, solution.support, solution.loadings
-    if instance.matrix.is_held or len(V) <= _COLUMNS:
-        parts = (slice(first, first + _COLUMNS) for first in range(0, len(V), _COLUMNS))
-        AV: Floats = reduce(np.add, (instance.columns(support[part]) @ V[part] for part in parts))
-    else:
-        lifted = np.zeros((instance.d, problem.r))
-        lifted[support] = V
-        AV = instance.matmul(lifted)
+    support, V = solution.support, solution.loadings
+    AV = product(problem.instance, support, V)
     values, vectors = np.linalg.eigh(V.T @ AV[support])
     kept = values > max(EMPTY * values[-1], 0)
     covariances = AV[problem.allowed] @ (vectors[:, kept] / np.sqrt(values[kept]))

@@ -14,7 +14,7 @@ from certpca.budget import Budget
 from certpca.core.problem import Problem
 from certpca.primal.polish import climb, improve
 from certpca.primal.pool import Pool
-from certpca.primal.reading import CHUNK
+from certpca.primal.reading import CHUNK, affordable, first_distinct
 from certpca.primal.scores import column_scores
 from certpca.primal.solution import Solution
 
@@ -59,7 +59,7 @@ def clustered(problem: Problem, size: int, budget: Budget) -> tuple[Solution, In
     if rivals < max(_SETTINGS.crowd * problem.k, size):
         return None
     count = max(1, min(rivals, _SETTINGS.entries // problem.instance.d, _SETTINGS.listed // places))
-    centres = order[np.linspace(0, rivals - 1, count).astype(np.intp)]
+    centres = order[np.linspace(0, rivals - 1, affordable(problem.instance, count, budget)).astype(np.intp)]
     lists = neighbour_lists(problem, problem.free[centres], places, budget)
     best = _best(problem, cluster_supports(problem, lists), budget)
     for _ in range(_SETTINGS.rounds if problem.r > 1 else 0):
@@ -70,10 +70,9 @@ def clustered(problem: Problem, size: int, budget: Budget) -> tuple[Solution, In
             break
         best = found
     ranked = lists.near[np.argsort(-lists.scores.sum(axis=1), kind="stable")].ravel()
-    listed = np.concatenate(
-        [np.setdiff1d(best.support, problem.forced), problem.free[np.append(ranked, order)]]
+    return best, first_distinct(
+        [np.setdiff1d(best.support, problem.forced), problem.free[np.append(ranked, order)]], size
     )
-    return best, listed[np.sort(np.unique(listed, return_index=True)[1])[:size]]
 
 
 def neighbour_lists(problem: Problem, centres: Indices, depth: int, budget: Budget) -> Lists:

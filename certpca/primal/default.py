@@ -12,7 +12,13 @@ from certpca.primal.clusters import clustered
 from certpca.primal.moves import grow
 from certpca.primal.polish import climb, improve
 from certpca.primal.pool import Batch, Pool
-from certpca.primal.reading import CHUNK, threshold
+from certpca.primal.reading import (
+    affordable,
+    affordable_pool,
+    first_distinct,
+    neighbours_by_promise,
+    threshold,
+)
 from certpca.primal.scores import column_scores
 from certpca.primal.solution import Solution, fit
 
@@ -48,7 +54,7 @@ def _rounds(problem: Problem, support: Indices, budget: Budget, seed: int, effor
     rng, places = np.random.default_rng(seed), problem.k - len(problem.forced)
     if problem.r == problem.k or places in (0, len(problem.free)) or budget.expired:
         return
-    size = max(_SETTINGS.pool, 3 * places // 2)
+    size = affordable_pool(problem, max(_SETTINGS.pool, 3 * places // 2), budget)
     whole = Pool(problem, problem.free) if len(problem.free) <= size else None
     share = budget.part(_SETTINGS.share * budget.remaining)
     flat = None if whole else clustered(problem, size, share)
@@ -155,23 +161,10 @@ def _promising(
     by_variance = free[np.argsort(-variances, kind="stable")[:size]]
     rivals = np.count_nonzero(variances >= _SETTINGS.rival * instance.diagonal[by_variance[: problem.k][-1]])
     count = max(_SETTINGS.columns, min(int(rivals), _SETTINGS.entries // instance.d))
+    count = affordable(instance, count, budget)
     chosen = free[np.argsort(-variances - noise * rng.random(len(free)))[:count]]
     chosen = np.concatenate([problem.forced[: _SETTINGS.columns], chosen])
-    depth, step = min(size, 3 * problem.k), max(1, CHUNK // instance.d)
-    neighbours, promise = [], []
-    for top in range(0, len(chosen), step):
-        cols = chosen[top : top + step]
-        rows = instance.columns(cols).T
-        scores = column_scores(
-            rows if len(free) == instance.d else rows[:, free], instance.diagonal[cols], scale
-        )
-        near = largest(scores, depth)
-        neighbours.append(near.copy())
-        promise.append(_promise(np.take_along_axis(scores, near, axis=1), min(depth, problem.k)))
-        if budget.expired:
-            break
-    ranked = np.vstack(neighbours)[np.argsort(-np.concatenate(promise), kind="stable")]
-    listed = np.concatenate(
-        [np.setdiff1d(best, problem.forced), by_variance[: size // 4], free[ranked.ravel()], by_variance]
+    near = neighbours_by_promise(instance, chosen, free, min(size, 3 * problem.k), problem.k, budget)
+    return first_distinct(
+        [np.setdiff1d(best, problem.forced), by_variance[: size // 4], near, by_variance], size
     )
-    return listed[np.sort(np.unique(listed, return_index=True)[1])[:size]]

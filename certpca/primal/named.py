@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from certpca import plugins
-from certpca.budget import Budget
+from certpca.budget import Budget, Expired
 from certpca.core.separate.problem import Separate
 from certpca.errors import InputError
 from certpca.instance import Problem
@@ -77,7 +77,10 @@ def run_method(
     if isinstance(name, Plugin):
         return run_outside(name, problem, budget, seed, options or {})
     context = {key: value for key, value in (("seed", seed), ("budget", budget)) if key in _parameters(name)}
-    return _FUNCTIONS[name](problem, **context, **(options or {}))
+    try:
+        return _FUNCTIONS[name](problem.within(budget), **context, **(options or {}))
+    except Expired:  # in a pass over much data
+        return thresholding.diagonal_thresholding(problem)
 
 
 def _parameters(name: str) -> Mapping[str, Any]:

@@ -18,7 +18,6 @@ _POWER_STEPS = 30  # TPM has nearly always stopped by then
 # A swap costs about k^2 and a new pool more. Past a few hundred features, where each gains least, these
 # bound how many are tried.
 _SWAP_WORK, _POOL_WORK = 20_000_000, 1_000_000
-_FEW_COLUMNS = 32  # from data, more columns than this cost more than a product with all of A
 
 
 def climb(pool: Pool, batch: Batch, keep: int, budget: Budget) -> Batch:
@@ -30,12 +29,7 @@ def climb(pool: Pool, batch: Batch, keep: int, budget: Budget) -> Batch:
 def _gains(problem: Problem, solution: Solution) -> Floats:
     """The gain of every feature, and infinity for those of the solution."""
     instance = problem.instance
-    if instance.source.kind == "data" and len(solution.support) > _FEW_COLUMNS:
-        V = np.zeros((instance.d, solution.loadings.shape[1]))
-        V[solution.support] = solution.loadings
-        AV = instance.matmul(V)
-    else:
-        AV = product(instance, solution.support, solution.loadings)
+    AV = product(instance, solution.support, solution.loadings)
     scores = gains(solution.explained_variance, AV.T, instance.diagonal)
     scores[solution.support] = np.inf
     return scores

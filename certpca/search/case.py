@@ -47,11 +47,12 @@ class Case:
     def is_flat(self) -> bool:
         """Whether the node is large and flat, and there is time to look at every pair."""
         settings, size, budget = self.settings.flatness, self.node.size, self.budget.whole or self.budget
-        affordable = settings.speed * budget.threads * settings.passes * budget.remaining
+        instance = self.problem.instance
+        seconds = size**2 * (1 / settings.speed + instance.matrix.column_cost / (2 * instance.d))
         return (
             self.undecided
             and settings.least <= size
-            and size**2 <= affordable
+            and seconds <= budget.threads * settings.passes * budget.remaining
             and is_flat(self.problem, settings)
         )
 

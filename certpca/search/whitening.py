@@ -31,7 +31,7 @@ class Strips:
         variances = problem.instance.diagonal[node.features]
         residual = (Evaluation.of(problem, node, variances, 0.0).bound - case.best.value) / problem.k
         unit = max(residual, settings.least_unit * float(problem.instance.magnitude[node.features].max()))
-        bare = Strips(problem.instance, node.features, unit or 1.0, {})
+        bare = Strips(problem.whole.instance, node.features, unit or 1.0, {})
         tops = bare.tops[: max(1, settings.memory // (4 * STRIP * node.size))]
         if 2 * node.size**2 <= settings.memory:
             tops = bare.tops

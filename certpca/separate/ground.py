@@ -11,8 +11,7 @@ from certpca.arrays import Floats, Indices, largest
 from certpca.budget import Budget
 from certpca.core.separate.node import Slot
 from certpca.core.separate.problem import Separate
-from certpca.primal.reading import CHUNK
-from certpca.primal.scores import column_scores
+from certpca.primal.reading import affordable, affordable_pool, first_distinct, neighbours_by_promise
 from certpca.separate.kernels.sparse_vectors import BARRED, FORCED, Rules, Vectors
 from certpca.separate.settings import Solutions
 
@@ -26,7 +25,7 @@ class Ground:
         self.features: Indices = np.empty(0, np.intp)
         self.A: Floats = np.empty((0, 0))
         self._positions = np.full(problem.instance.d, -1)
-        size = max(settings.features, int(settings.per_place * problem.k))
+        size = affordable_pool(problem, max(settings.features, int(settings.per_place * problem.k)), budget)
         few = len(problem.allowed) <= size
         self.positions(problem.allowed if few else _promising(problem, size, settings, budget))
         self.positions(problem.forced)
@@ -89,19 +88,7 @@ def _promising(problem: Separate, size: int, settings: Solutions, budget: Budget
     """The largest entries of the most promising columns, of which those of largest variance are read."""
     instance, allowed, k = problem.instance, problem.allowed, max(problem.nonzeros)
     by_variance = allowed[np.argsort(-instance.diagonal[allowed], kind="stable")]
-    read = by_variance[: max(settings.features, settings.entries // instance.d)]
-    depth, step, scale = min(size, 3 * k), max(1, CHUNK // instance.d), float(instance.magnitude.max())
-    neighbours, promise = [], []
-    for top in range(0, len(read), step):
-        cols = read[top : top + step]
-        scores = column_scores(instance.columns(cols).T[:, allowed], instance.diagonal[cols], scale)
-        neighbours.append(largest(scores, depth).copy())
-        promise.append(np.sort(np.take_along_axis(scores, neighbours[-1], axis=1))[:, -k:].sum(axis=1))
-        if (
-            budget.expired
-            or instance.diagonal[cols[-1]] < settings.rival * instance.diagonal[by_variance[problem.k - 1]]
-        ):
-            break
-    ranked = np.vstack(neighbours)[np.argsort(-np.concatenate(promise), kind="stable")]
-    listed = np.concatenate([by_variance[: size // 6], allowed[ranked.ravel()], by_variance])
-    return listed[np.sort(np.unique(listed, return_index=True)[1])[:size]]
+    read = by_variance[: affordable(instance, max(settings.features, settings.entries // instance.d), budget)]
+    least = settings.rival * instance.diagonal[by_variance[problem.k - 1]]
+    near = neighbours_by_promise(instance, read, allowed, min(size, 3 * k), k, budget, least)
+    return first_distinct([by_variance[: size // 6], near, by_variance], size)

@@ -119,12 +119,13 @@ class PricedSearch:
 
     def _visit(self, judge: Judge, waiting: Waiting, best: Incumbent) -> tuple[PricedCase, list[Waiting]]:
         """The work on a node, and what it leaves open."""
-        case, feature = PricedCase(judge, waiting.node, best, self._settings), None
+        case = PricedCase(judge, waiting.node, best, self._settings)
         with suppress(Expired):
             case.budget.check()
             waiting, feature = self._work(case, waiting)
-        if feature is not None:
-            return case, [Waiting(child, waiting.start, waiting.depth + 1) for child in case.branch(feature)]
+            if feature is not None:
+                halves = case.branch(feature)
+                return case, [Waiting(half, waiting.start, waiting.depth + 1) for half in halves]
         return case, [] if case.closed else [replace(waiting, node=case.node)]
 
     def _work(self, case: PricedCase, waiting: Waiting) -> tuple[Waiting, int | None]:

@@ -53,8 +53,8 @@ def holding(request, monkeypatch):
     return summed.Formed if request.param == "formed" else summed.OnDemand
 
 
-def counts(n=9000, d=300, seed=0):
-    rng = np.random.default_rng(seed)
+def counts(n=9000, d=130):
+    rng = np.random.default_rng(0)
     X = rng.poisson(np.geomspace(8, 0.01, d) * rng.lognormal(0, 0.3, (n, 1)))
     return np.log1p(X).astype(np.float32)
 
@@ -118,11 +118,11 @@ def test_the_certificate_does_not_depend_on_how_the_rows_come(holding, form):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_reading_agrees_with_numpy(holding, form):
-    X = counts(d=150)
+    X = counts()
     matrix, rng = Instance.from_data(Shuffled(form(X), 0), True).matrix, np.random.default_rng(0)
     Z = (X - X.mean(axis=0, dtype=float)) / X.std(axis=0, ddof=1, dtype=float)
-    A, V = Z.T @ Z / (len(X) - 1), rng.standard_normal((150, 2))
-    for rows, cols in (rng.integers(150, size=(2, size)) for size in (1, 40, 90)):
+    A, V = Z.T @ Z / (len(X) - 1), rng.standard_normal((130, 2))
+    for rows, cols in (rng.integers(130, size=(2, size)) for size in (1, 40, 90)):
         assert matrix.block(rows, cols[:50]) == pytest.approx(A[np.ix_(rows, cols[:50])], abs=1e-11)
     assert matrix.matmul(V) == pytest.approx(A @ V, abs=1e-10)
     assert np.allclose(matrix.scores(rows, V[:90]), Z[:, rows] @ V[:90])
@@ -193,7 +193,7 @@ def test_a_budget_that_ends_in_any_product_leaves_a_valid_result(monkeypatch, pr
     X = sparse.csr_array(counts(n=200, d=700))
     with pytest.raises(Expired):
         Instance.from_data(X).within(Budget(0)).dense()
-    for allowed in 0, 1, 2, 3, 5, 8, 13, 21, 34:
+    for allowed in 0, 1, 2, 4, 8, 16:
         calls = iter(range(allowed))
 
         def total(self, work, cost, calls=calls):

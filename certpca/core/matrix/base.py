@@ -28,7 +28,7 @@ class Matrix(ABC):
     standardized: bool = False
     is_held: bool = True  # whether all d x d entries are in memory
     constant: Indices = np.empty(0, np.intp)  # the features that standardising leaves at zero
-    column_cost: float = 0  # multiplications for a column that is computed when it is first asked for
+    column_cost: float = 0  # about the seconds that one thread needs for a column that is computed on demand
 
     @abstractmethod
     def digest(self, version: int) -> str:

@@ -24,6 +24,8 @@ from certpca.core.rounding import gamma
 _NARROW = 2.0**-200  # a column of smaller range is scaled up, so that its squares do not underflow
 _STRIP = 2**22  # entries that one pass computes
 _KEPT = 2**28  # bytes of entries that are kept, unless the data is larger
+_SECONDS = (5e-11, 4e-10)  # for a cell of dense and of sparse data, in each of many columns
+_ANSWER = 3e-9  # seconds to add a chunk's part of an entry
 _BRIEF = 5e7  # multiplications that are worth neither threads nor a look at the clock
 
 
@@ -96,6 +98,8 @@ class Summed(Covariance):
 class Formed(Summed):
     """The samples are not kept, and are read again only for their own sake."""
 
+    is_held = True
+
     def _took(self, sums: Sums) -> None:
         every = np.arange(self.shape[1])
         self._A = np.ascontiguousarray(self._entries(sums.products, every, every))
@@ -118,7 +122,8 @@ class OnDemand(Summed):
 
     def _took(self, sums: Sums) -> None:
         self._stored = sums.stored
-        self.column_cost = float(sums.stored.sum())
+        answers = self.shape[1] * self.shape[0] / self._passes.plan.height  # each chunk gives d
+        self.column_cost = _SECONDS[self._sparse] * float(sums.stored.sum()) + _ANSWER * answers
         held = sum(chunk.size for _, chunk in self._passes.held)
         self._kept = Kept(self.shape[1], max(_KEPT, 8 * held))
 
@@ -149,7 +154,7 @@ class OnDemand(Summed):
 
     def matmul(self, V: Floats) -> Floats:
         W = V * self._factors[:, None]
-        product = self._total(partial(_applied, self._frame, W), 2 * self.column_cost * V.shape[1])
+        product = self._total(partial(_applied, self._frame, W), 2 * self._stored.sum() * V.shape[1])
         return (product - np.outer(self._m, self._m @ W)) * self._factors[:, None]
 
 
@@ -181,7 +186,7 @@ def _projected(frame: Frame, cols: Indices, weights: Floats, start: int, chunk: 
 
 def _applied(frame: Frame, W: Floats, start: int, chunk: Chunk) -> Floats:
     """Y'YW."""
-    groups, product = list(frame.groups(chunk, np.arange(len(W)), W.shape[1])), np.empty_like(W)
+    groups, product = list(frame.groups(chunk, np.arange(len(W)))), np.empty_like(W)
     scores = sum(Y @ W[places] for places, Y in groups)
     for places, Y in groups:
         product[places] = Y.T @ scores

@@ -12,8 +12,11 @@ from certpca.core.matrix.base import Namer
 from certpca.core.matrix.checks import is_sparse, not_finite
 from certpca.core.matrix.passes import Chunk
 
-# For a product with c others, a sparse column is made dense if it stores this share and _SPREADING / c.
-_CROWDED, _SPREADING = 0.12, 6
+# For a product, a sparse column that stores more than some share is made dense: the quickest of these.
+_SHARES = np.array([np.inf, 0.25, 0.12, 0.06, 0])
+# Nanoseconds for a multiplication with 2, 1 or 0 dense sides; to spread a cell; and to line up a stored one.
+_DENSE, _MIXED, _SPARSE, _SPREAD, _LINED = 0.045, 0.55, 2.5, 1.5, 6.0
+_PANEL = 48  # dense columns that a sparse product takes at a time, so that they stay in cache
 
 
 class Frame(NamedTuple):
@@ -27,14 +30,18 @@ class Frame(NamedTuple):
         Y = np.subtract(X.toarray() if is_sparse(X) else X, self.shift[cols], dtype=np.float64)
         return np.ldexp(Y, -self.exponent[cols], out=Y) if self.exponent[cols].any() else Y
 
-    def groups(self, chunk: Chunk, cols: Indices, others: int = 1) -> Iterator[tuple[Indices, Any]]:
-        """Y on these columns, dense and sparse ones apart, with their places, for a product with `others`."""
+    def _shares(self, chunk: Chunk, cols: Indices) -> Floats:
+        """Of each column's cells, those that are stored; NaN for a shifted column, which must be dense."""
+        stored = chunk.indptr[cols + 1] - chunk.indptr[cols]
+        return np.where(self.shift[cols] == 0, stored / chunk.shape[0], np.nan)
+
+    def groups(self, chunk: Chunk, cols: Indices, share: float = np.inf) -> Iterator[tuple[Indices, Any]]:
+        """Y on these columns, with their places: dense for those that store more than `share`, and sparse."""
         if not is_sparse(chunk):
             whole = len(cols) == chunk.shape[1] and (np.diff(cols) == 1).all()
             yield np.arange(len(cols)), self.dense(chunk if whole else chunk[:, cols], cols)
             return
-        share = (chunk.indptr[cols + 1] - chunk.indptr[cols]) / chunk.shape[0]
-        is_dense = (self.shift[cols] != 0) | (share > _CROWDED + _SPREADING / others)
+        is_dense = ~(self._shares(chunk, cols) <= share)
         if len(places := np.flatnonzero(is_dense)):
             yield places, self.dense(chunk[:, cols[places]], cols[places])
         if len(places := np.flatnonzero(~is_dense)):
@@ -46,8 +53,11 @@ class Frame(NamedTuple):
 
     def products(self, rows: Indices, cols: Indices, start: int, chunk: Chunk) -> Floats:
         """Y[:, rows]' Y[:, cols]."""
-        left = list(self.groups(chunk, rows, len(cols)))
-        right = left if rows is cols else list(self.groups(chunk, cols, len(rows)))
+        shares = (
+            _quickest(self._shares(chunk, rows), self._shares(chunk, cols)) if is_sparse(chunk) else (0, 0)
+        )
+        left = list(self.groups(chunk, rows, shares[0]))
+        right = left if rows is cols else list(self.groups(chunk, cols, shares[1]))
         if len(left) == len(right) == 1:
             return _product(left[0][1], right[0][1])
         Q = np.empty((len(rows), len(cols)))
@@ -57,11 +67,27 @@ class Frame(NamedTuple):
         return Q
 
 
+def _quickest(left: Floats, right: Floats) -> tuple[float, float]:
+    """For the two sides of a product, the shares above which their columns are best made dense."""
+
+    def sizes(shares: Floats) -> tuple[Floats, Floats]:
+        stays = shares <= _SHARES[:, None]
+        return (~stays).sum(axis=1), np.where(stays, shares, 0).sum(axis=1)
+
+    (dense, stored), (other_dense, other_stored) = sizes(left), sizes(right)
+    dense, stored = dense[:, None], stored[:, None]
+    cost = _DENSE * dense * other_dense + _MIXED * (dense * other_stored + stored * other_dense)
+    cost += _SPARSE * stored * other_stored + _LINED * (stored + other_stored) * (stored * other_stored > 0)
+    i, j = divmod(int((cost + _SPREAD * (dense + other_dense)).argmin()), len(_SHARES))
+    return float(_SHARES[i]), float(_SHARES[j])
+
+
 def _product(P: Any, R: Any) -> Floats:
     if not is_sparse(P):
         return _product(R, P).T if is_sparse(R) else P.T @ R
     if not is_sparse(R):
-        return P.T @ np.ascontiguousarray(R)
+        panels = np.array_split(R, -(-R.shape[1] // _PANEL), axis=1)
+        return np.hstack([P.T @ np.ascontiguousarray(panel) for panel in panels])
     return (P.T @ R).toarray() if P.nnz >= R.nnz else (R.T @ P).toarray().T
 
 
