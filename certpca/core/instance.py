@@ -19,7 +19,7 @@ from certpca.core.matrix.checks import is_sparse
 from certpca.core.matrix.data import covariance
 from certpca.core.matrix.dense import GivenMatrix
 from certpca.core.matrix.passes import joined
-from certpca.core.matrix.samples import Samples
+from certpca.core.matrix.samples import Samples, canonical
 from certpca.errors import InputError
 from certpca.options import Kind, Reading
 
@@ -183,10 +183,9 @@ class Instance:
 def _copied(array: Any, is_data: bool) -> Any:
     if isinstance(array, Samples):
         array = joined([block for block in array.blocks() if block.shape[0]])
-    if not (is_sparse(array) and is_data):
-        return np.array(array.toarray() if is_sparse(array) else array, np.float64)
-    (array := array.tocsc(copy=True)).sum_duplicates()
-    return array
+    if is_sparse(array) and is_data:
+        return canonical(array).tocsc()
+    return np.array(array.toarray() if is_sparse(array) else array, np.float64)
 
 
 def check_instance(instance: Any) -> None:

@@ -11,11 +11,12 @@ from scipy import sparse
 
 import certpca
 from certpca.budget import Budget, Expired
-from certpca.core.instance import Instance
+from certpca.core.instance import Instance, keeping_input
 from certpca.core.matrix import data, summed
 from certpca.core.matrix.digest import digest_in_a_row, digest_of_dense
 from certpca.core.matrix.kept import Kept
 from certpca.core.matrix.samples import Samples
+from certpca.core.rounding import TINY, gamma
 from certpca.errors import InputError
 
 FORMS = [np.asarray, sparse.csr_array]
@@ -205,3 +206,30 @@ def test_a_budget_that_ends_in_any_product_leaves_a_valid_result(monkeypatch, pr
         instance = Instance.from_data(X, standardize)
         result = certpca.solve(instance, **problem, certificate=True, time_limit=0.3)
         assert certpca.verify(instance, result.certificate).reason is None
+
+
+@pytest.mark.parametrize("form", [sparse.coo_array, sparse.csr_array])
+def test_entries_that_are_stored_twice_are_added_alike_for_both_checkers(form):
+    rng = np.random.default_rng(1)
+    values, rows, cols = (
+        rng.random(3000, "f4"),
+        np.sort(rng.integers(50, size=3000)),
+        rng.integers(10, size=3000),
+    )
+    places = (
+        (values, (rows, cols))
+        if form is sparse.coo_array
+        else (values, cols, np.searchsorted(rows, range(51)))
+    )
+    with keeping_input():
+        instance = Instance.from_data(form(places, shape=(50, 10)))
+    assert instance.matrix.digest(2) == digest_of_dense(instance.given.toarray(), 2)
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("shape", [(100, 3), (5, 40)])
+def test_magnitudes_leave_room_for_the_first_node_of_a_version_1_proof(form, shape):
+    """That node's bound was the sum of variances that were raised by 2 g(5 n + 48)."""
+    X = np.random.default_rng(0).random(shape)
+    instance = Instance.from_data(form(X * (X > 0.5)))
+    assert (instance.magnitude <= instance.diagonal * (1 + gamma(10 * len(X) + 100)) + TINY).all()

@@ -26,7 +26,8 @@ class Kept:
                 lacking = (is_lacking := np.isnan(B)).sum(axis=1)
                 i = np.flatnonzero(lacking > share * lacking.max())
                 j = np.flatnonzero(is_lacking[i].any(axis=0))
-                B[np.ix_(i, j)] = compute(rows[i], cols[j])
+                cells = np.ix_(i, j)
+                B[cells] = np.where(is_lacking[cells], compute(rows[i], cols[j]), B[cells])
                 self._keep(B[i], rows[i], cols)
         return B
 

@@ -14,7 +14,7 @@ from certpca.budget import Budget
 from certpca.core.matrix.checks import check_type, check_unchanged, is_sparse, real_array
 from certpca.core.matrix.digest import block_digests, digest_in_a_row, digest_of_blocks, hashed_height
 from certpca.core.matrix.parts import Tree, cut, pairwise
-from certpca.core.matrix.samples import Block, Samples
+from certpca.core.matrix.samples import Block, Samples, canonical
 from certpca.errors import InputError
 
 Chunk = Any  # the rows that one sum runs over: a dense array of floats, or canonical CSC in its own type
@@ -25,33 +25,29 @@ Add = Callable[[Any, Any], Any]
 def joined(blocks: list[Block]) -> Block:
     """The same numbers as one block: floats in row order, or canonical CSR with no stored zero."""
     if not is_sparse(blocks[0]):
-        floats = [block if block.dtype == np.float32 else real_array(block) for block in blocks]
+        floats = [x if type(x) is np.ndarray and x.dtype == np.float32 else real_array(x) for x in blocks]
         shape = (sum(map(len, floats)), floats[0].shape[1])
         return np.concatenate(floats, out=np.empty(shape, np.result_type(*floats)))
     from scipy import sparse
 
-    for block in blocks:
-        check_type(block.dtype)
-    if len({block.dtype for block in blocks}) > 1:  # their common type could round one of them
-        blocks = [_in_float64(block) for block in blocks]
-    X = sparse.csr_array(sparse.vstack(blocks, "csr") if len(blocks) > 1 else blocks[0])
-    if not (X.has_canonical_format and X.data.all()):
-        X = X.copy()
-        X.sum_duplicates()
-        X.eliminate_zeros()
-    if X.dtype.itemsize >= 8 and X.dtype != np.float64:
-        X = _in_float64(X)
+    are_mixed = len({block.dtype for block in blocks}) > 1  # their common type could round one of them
+    blocks = [_tidy(sparse.csr_array(block), are_mixed) for block in blocks]
+    X = sparse.vstack(blocks, "csr") if len(blocks) > 1 else blocks[0]
     X.indices, X.indptr = (
         x.astype(np.int32 if X.nnz < 2**31 else int, copy=False) for x in (X.indices, X.indptr)
     )
     return X
 
 
-def _in_float64(block: Block) -> Block:
-    check_unchanged(block.data, block.data.astype(np.float64))
-    converted = block.astype(np.float64)
-    converted.eliminate_zeros()
-    return converted
+def _tidy(X: Block, as_float64: bool) -> Block:
+    check_type(X.dtype)
+    X = canonical(X)
+    if (as_float64 or X.dtype.itemsize >= 8) and X.dtype != np.float64:
+        given, X = X.data, X.astype(np.float64)
+        check_unchanged(given, X.data)
+    if not X.data.all():
+        (X := X.copy()).eliminate_zeros()
+    return X
 
 
 class Plan(NamedTuple):
@@ -88,6 +84,8 @@ class Passes:
         part = max(1, plan.height // hashed) * hashed
         passes = Passes(samples, plan._replace(height=part) if hashed <= plan.height else plan, part)
         whole = passes._read(samples, work, add)
+        if samples.count not in (None, whole.rows):
+            raise InputError(f"Expected {samples.count:,} rows, and found {whole.rows:,}.")
         shape = (whole.rows, samples.width)
         return replace(
             passes,
@@ -167,9 +165,9 @@ class Passes:
 
 
 def _summary(d: int, plan: Plan, work: Work, add: Add, start: int, blocks: list[Block]) -> _Part:
+    if any(block.shape[1] != d for block in blocks):
+        raise InputError(f"Not all rows from row {start} on (counting from 0) have {d} columns.")
     X = joined(blocks)
-    if X.shape[1] != d:
-        raise InputError(f"Row {start} (counting from 0) has {X.shape[1]} columns, and not {d}.")
     count, height = X.shape[0], plan.height
     chunks = [
         (start + top, X[top : top + height] if height < count else X) for top in range(0, count, height)

@@ -43,6 +43,13 @@ class Samples(ABC):
         return self
 
 
+def canonical(X: Any) -> Any:
+    """CSR with sorted rows. Entries that are stored twice are added in X's own type, always in one order."""
+    if not getattr(X, "has_canonical_format", True):
+        (X := X.tocsc(copy=True)).sum_duplicates()
+    return X.tocsr()
+
+
 class InMemory(Samples):
     """A dense or sparse array, in its own types."""
 
@@ -50,7 +57,7 @@ class InMemory(Samples):
         if is_sparse(X):
             check_shape(X.shape)
             check_type(X.dtype)
-            X = X.tocsr()
+            X = X if X.format == "csr" else canonical(X)  # CSR is made canonical a block at a time
             self.stored = X.nnz
         elif type(X) in (np.ndarray, np.memmap) and X.dtype.kind in "biuf":
             check_shape(X.shape)

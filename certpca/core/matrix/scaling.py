@@ -33,4 +33,5 @@ def scales(squares: Floats, exponent: Indices, n: int, standardize: bool) -> tup
 
 
 def magnitudes(diagonal: Floats, varies: np.ndarray, error: float) -> Floats:
-    return diagonal * (1 + 2 * error) + TINY * varies
+    """Half of `error` holds for entries that are not standardised, and the others' diagonal is 1."""
+    return diagonal * (1 + error + gamma(48)) + TINY * varies

@@ -23,7 +23,7 @@ from certpca.core.rounding import gamma
 
 _NARROW = 2.0**-200  # a column of smaller range is scaled up, so that its squares do not underflow
 _STRIP = 2**22  # entries that one pass computes
-_KEPT = 2**28  # bytes of entries that are kept, unless the data is larger
+_KEPT = 2**27  # bytes of entries that are kept, unless the data is larger
 _SECONDS = (5e-11, 4e-10)  # for a cell of dense and of sparse data, in each of many columns
 _ANSWER = 3e-9  # seconds to add a chunk's part of an entry
 _BRIEF = 5e7  # multiplications that are worth neither threads nor a look at the clock
