@@ -10,7 +10,6 @@ import numpy as np
 
 from certpca.errors import InputError
 from certpca.io.columns import CLASS_NAME, IDS, TEXT, sort_cells, sort_classes, sort_columns
-from certpca.io.facts import distinct_texts
 from certpca.io.grid import GAP, NUMBER, WORD, Grid
 from certpca.io.selection import Side, select
 from certpca.io.stream import Unstreamable, question
@@ -83,6 +82,7 @@ _COUNTER = re.compile(
 )
 _DOUBTFUL = ("REV__", "decoys"), ("CON__", "groups with a contaminant")  # in the names of MaxQuant's rows
 _CHOICES = re.compile(r"\d+(,\d+)+")
+_TELLING = 10_000  # rows that tell names from classes
 _SEARCHED, _SEARCHED_WORDS = 250, 50_000  # the rows, and the words, that may stand above a header
 
 
@@ -228,8 +228,9 @@ def _row_names(
     texts, ids = (sorted(j for j, why in columns.aside.items() if why == kind) for kind in (TEXT, IDS))
     texts = [j for j in texts if columns.names[j] != options.labels]
     candidates = [first] if options.row_names else texts[:3] + ids[:1]
-    for j in candidates if len(candidates) > 1 else ():
-        if 2 * distinct_texts(labels := body.column_texts(j)) > len(labels):
+    for j in candidates:
+        first_labels = (labels := body.column_texts(j))[:_TELLING]
+        if 2 * len(set(first_labels)) > len(first_labels):
             return j, labels
     return (candidates[0], body.column_texts(candidates[0])) if candidates else (None, None)
 

@@ -1,9 +1,7 @@
 """What the rules ask about columns of numbers, whether those are loaded or streamed. Gaps are passed over."""
 
-from collections.abc import Sequence
 from functools import reduce
 from typing import Any, NamedTuple
-from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -81,38 +79,24 @@ def _keys(hashes: NDArray[np.uint64]) -> Keys:
     return [hashes[np.append(True, hashes[1:] != hashes[:-1])[: len(hashes)]][: MAX_SIDE + 1]]
 
 
-def _mixed(words: NDArray[np.uint64]) -> Keys:
-    """A one-to-one hash, which spreads any set of words evenly."""
+@question(_united)
+def _hashes(values: Any, j: int) -> Keys:
+    """One to one, and spread evenly whatever the numbers are."""
+    words = (_finite(values[:, j]) + 0.0).view(np.uint64)
     for _ in range(3):
         words = (words ^ (words >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
     return _keys(words)
 
 
-def _counted(sets: Keys) -> int:
-    """Exact for any table that can be loaded. Past that, the least hashes estimate it to about 0.05%."""
-    (keys,) = _keys(np.concatenate(sets))
-    return len(keys) if len(keys) <= MAX_SIDE else round(MAX_SIDE * 2**64 / int(keys[-1]))
-
-
-@question(_united)
-def _number_keys(values: Any, j: int) -> Keys:
-    return _mixed((_finite(values[:, j]) + 0.0).view(np.uint64))
-
-
-@question(_united)
-def _text_keys(texts: Sequence[str]) -> Keys:
-    spelled = (text.encode(errors="replace") for text in set(texts))
-    return _mixed(np.fromiter((crc32(text) << 32 | crc32(text[::-1]) for text in spelled), np.uint64))
-
-
 def distinct(values: Any, j: int) -> int:
-    """How many different numbers a column has."""
-    found = wholes(values, j, gaps=True)
-    return found.numbers if found and found.rises else _counted(_number_keys(values, j))
+    """How many different numbers a column has.
 
-
-def distinct_texts(texts: Sequence[str]) -> int:
-    return _counted(_text_keys(texts))
+    That is exact for any table that can be loaded. Past that, the least hashes estimate it to about 0.05%.
+    """
+    if (found := wholes(values, j, gaps=True)) and found.rises:
+        return found.numbers
+    (keys,) = _keys(np.concatenate(_hashes(values, j)))
+    return len(keys) if len(keys) <= MAX_SIDE else round(MAX_SIDE * 2**64 / int(keys[-1]))
 
 
 class Spread(NamedTuple):

@@ -1,6 +1,6 @@
 """Data frames, in memory and from files, by the same rules as a text table."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -12,7 +12,7 @@ from certpca.errors import InputError
 from certpca.io.announced import table_of
 from certpca.io.columns import TEXT
 from certpca.io.facts import wholes
-from certpca.io.grid import WORD, Grid, grid_of_columns
+from certpca.io.grid import WORD, Coded, Grid, Times, grid_of_columns
 from certpca.io.spelling import word_values
 from certpca.io.stream import Source, Stream, mapped, texts_of
 from certpca.io.table import Table
@@ -50,12 +50,15 @@ def table_of_frames(source: Source, options: Reading) -> Table:
     return Table(Stream(source), rules=partial(_table, options))
 
 
-def framed(frame: Any, options: Reading, names: Sequence[str] | None = None, top: int = 0) -> Framed:
-    """`top` rows come before these."""
+def framed(
+    frame: Any, options: Reading, names: Sequence[str] | None = None, top: int = 0, texts: Container[str] = ()
+) -> Framed:
+    """`top` rows come before these. The columns in `texts` are categories only to save memory."""
     index, heading, classes = None, "", []
     if hasattr(frame, "iloc"):
         types = list(frame.dtypes)
-        classes = [j for j, dtype in enumerate(types) if dtype.name == "category"]
+        coded = [j for j, dtype in enumerate(types) if dtype.kind == "O" and dtype.name == "category"]
+        classes = [j for j in coded if frame.columns[j] not in texts]
         alike = len(set(types)) == 1 and isinstance(types[0], np.dtype) and types[0].kind in "iuf"
         columns = frame.to_numpy().T if alike else [_of_pandas(column) for _, column in frame.items()]
         numbered = frame.index.dtype.kind in "iu" and frame.index.name is None
@@ -79,6 +82,11 @@ def _of_pandas(column: Any) -> Any:
         return column.to_numpy()
     if column.dtype.kind == "f":
         return column.to_numpy(np.float64, na_value=np.nan)
+    if column.dtype.kind in "mM":
+        return Times(column)
+    if column.dtype.kind == "b" or column.dtype.name == "category":
+        codes, cells = column.factorize()  # a gap has the code -1
+        return Coded(codes, np.append(cells.to_numpy(object), None))
     return np.where(column.isna(), None, column.to_numpy(object))
 
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +24,8 @@ from certpca.io.stream import Stream, Unstreamable, mapped, question, texts_of
 # A GAP is no number, but no sign of text either: NA, Inf, <0.1, or a number with the other decimal mark.
 BLANK, GAP, NUMBER, WORD = range(4)
 _BATCH = 2**16  # cells parsed in one call
+_PROBED = 100
+_IS_CODE = re.compile(r"[a-zA-Z]\D*+\d|\d++(?:[-:/]\d|[a-df-zA-DF-Z_])").match  # s17, 2024-01-31 or 3fa2
 _BY_ROW = ("numbers", "kinds", "rounded", "origin", "lines", "lengths")
 
 
@@ -134,10 +138,14 @@ def parse(
     others = np.flatnonzero(~np.isfinite(numbers))
     kinds[others] = BLANK
     others = others[texts[others] != ""]
+    if len(set(texts[others[:_PROBED]])) == _PROBED and not any(map(_IS_CODE, words)):  # names, all different
+        codes = np.fromiter(map(bool, map(_IS_CODE, map(str, texts[others]))), bool)
+        kinds[others[codes]], others = WORD, others[~codes]
     if distinct := list(set(texts[others])):  # each is judged, and held, once
         position = {cell: i for i, cell in enumerate(distinct)}
         which = np.array(list(map(position.get, texts[others])))
-        judged = np.array([_judge(str(cell), decimal, words) for cell in distinct])
+        pairs = (_judge(str(cell), decimal, words) for cell in distinct)
+        judged = np.fromiter(chain.from_iterable(pairs), float).reshape(-1, 2)
         numbers[others], kinds[others] = judged[which].T
         texts[others] = np.array(distinct, dtype=object)[which]
     rounded = (np.abs(numbers) >= WHOLE) & (kinds == NUMBER)
@@ -148,11 +156,48 @@ def parse(
 def _judge(cell: str, decimal: str, words: Mapping[str, float]) -> tuple[float, int]:
     if (bare := cell.strip().lower()) in words:
         return words[bare], GAP if math.isnan(words[bare]) else NUMBER
-    if cell[:1].isalpha():  # most labels, and no number
+    if cell[:1].isalpha() or _IS_CODE(cell):  # most labels
         return math.nan, GAP if bare in NO_WORDS else WORD
     if math.isfinite(value := number(cell, decimal)):
         return value, NUMBER
     return math.nan, BLANK if not cell.strip() else GAP if stands_for_number(cell) else WORD
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A column as places among its distinct cells, each of which is then parsed once."""
+
+    codes: Indices
+    cells: Any
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+
+@dataclass(frozen=True)
+class Times:
+    """A column of pandas' times. None is a number, and each is spelled only if it is asked for."""
+
+    column: Any
+
+    def __len__(self) -> int:
+        return len(self.column)
+
+    def __getitem__(self, rows: Any) -> Any:
+        times = self.column.iloc[np.ravel(rows)]
+        return np.where(times.isna(), "", times.map(str)).astype(object).reshape(np.shape(rows))[()]
+
+
+def _parsed(column: Any, decimal: str, words: Mapping[str, float]) -> Sequence[Any]:
+    if isinstance(column, Times):
+        return np.nan, np.where(column.column.isna(), BLANK, WORD), column, False
+    if isinstance(column, Coded):
+        return [field[column.codes] for field in _parsed(column.cells, decimal, words)]
+    cells = [
+        cell if type(cell) is float and cell == cell else "" if cell is None else str(cell)
+        for cell in column.tolist()
+    ]
+    return parse(cells, decimal, words)
 
 
 def unusual(numbers: Floats) -> NDArray[np.bool_]:
@@ -161,7 +206,7 @@ def unusual(numbers: Floats) -> NDArray[np.bool_]:
 
 
 def grid_of_columns(columns: Any, decimal: str, words: Mapping[str, float], top: int, unit: str) -> Grid:
-    """Arrays of numbers, or of objects with None for missing. `top` rows of the file come before them."""
+    """Arrays of numbers or of objects (None is missing), `Coded` or `Times`, after `top` rows of the file."""
     n, d = shape = len(columns[0]), len(columns)
     kinds, rounded = np.full(shape, NUMBER, np.int8, order="F"), np.zeros(shape, bool, order="F")
     texts: list[Any] = [unspelled(n)] * d
@@ -169,15 +214,11 @@ def grid_of_columns(columns: Any, decimal: str, words: Mapping[str, float], top:
     is_block = isinstance(columns, np.ndarray)  # of numbers, which need no copy if they are float64
     numbers = columns.T.astype(np.float64, copy=False) if is_block else np.empty(shape, order="F")
     for j, column in enumerate(() if is_block else columns):
-        if column.dtype.kind in "iuf":
+        plain[j] = not isinstance(column, Coded | Times) and column.dtype.kind in "iuf"
+        if plain[j]:
             numbers[:, j] = column
         else:
-            cells = [
-                cell if type(cell) is float and cell == cell else "" if cell is None else str(cell)
-                for cell in column.tolist()
-            ]
-            numbers[:, j], kinds[:, j], texts[j], rounded[:, j] = parse(cells, decimal, words)
-            plain[j] = False
+            numbers[:, j], kinds[:, j], texts[j], rounded[:, j] = _parsed(column, decimal, words)
     for j in np.flatnonzero(plain & unusual(numbers)).tolist():
         kinds[np.isnan(numbers[:, j]), j], kinds[np.isinf(numbers[:, j]), j] = BLANK, GAP
         large = np.isfinite(numbers[:, j]) & (np.abs(numbers[:, j]) >= WHOLE)

@@ -18,6 +18,7 @@ from certpca.io.table import Table, listing, require
 from certpca.options import Reading
 
 _LEAST_ROWS = 512  # of a batch, since each column of one takes some microseconds
+_MOST_ROWS, _SHORT = 2**16, 2**10  # and the bytes of a text that each of its rows may repeat
 _BUFFER = 2**16  # for each column; without one, its part of a row group is read whole
 
 
@@ -29,6 +30,7 @@ class _Group(NamedTuple):
 
 def read_parquet(path: Path, options: Reading) -> Table:
     parquet = require("pyarrow.parquet", "parquet")
+    require("pandas", "parquet")
     files, groups, heights = parts_of(path.absolute()), [], []
     sizes, names = {}, parquet.read_schema(files[0]).names
     check_sides([len(names)])
@@ -54,7 +56,8 @@ def read_parquet(path: Path, options: Reading) -> Table:
         return reader.whole(files)
 
     check(loaded=False)
-    reader = _Reader(path.absolute(), options, max(_LEAST_ROWS, 2 * stream.BLOCK_CELLS // max(1, len(names))))
+    height = int(np.clip(2 * stream.BLOCK_CELLS // max(1, len(names)), _LEAST_ROWS, _MOST_ROWS))
+    reader = _Reader(path.absolute(), options, height)
     parts = [_Group(*group, top) for group, top in zip(groups, accumulate(heights, initial=0), strict=False)]
     return table_of_frames(stream.Source(parts, heights, cells, reader.blocks, whole, path), options)
 
@@ -87,7 +90,7 @@ class _Reader:
     def blocks(self, groups: Sequence[_Group]) -> Iterator[Framed]:
         for path, number, top in groups:
             with _opened(path) as file:
-                schema = file.schema_arrow
+                schema = _schema(file)
                 is_bare = _is_bare(schema) and self.path in (path, path.parent)
                 for batch in file.iter_batches(self.height, [number], use_threads=False):
                     if is_bare and not any(column.null_count for column in batch.columns):  # spares pandas
@@ -95,29 +98,32 @@ class _Reader:
                         index = np.arange(top, top + len(batch))
                         yield framed_columns(schema.names, columns, self.options, (), index, top=top)
                     else:
-                        yield framed(self._frame(batch, schema, path, top), self.options, top=top)
+                        yield self._framed(self._frame(_decoded(batch), schema, path, top), schema, top)
                     top += len(batch)
 
     def whole(self, paths: Sequence[Path]) -> Framed:
-        pandas = require("pandas", "parquet")
+        import pandas
+
         frames: list[Any] = []
         for path in paths:
             with _opened(path) as file:
-                table = file.read(use_threads=False)
-            frames.append(self._frame(table, table.schema, path, sum(map(len, frames))))
+                table, schema = file.read(use_threads=False), _schema(file)
+            frames.append(self._frame(table, schema, path, sum(map(len, frames))))
         if len(frames := [frame for frame in frames if len(frame)] or frames[:1]) > 1:
             classes = frames[0].select_dtypes("category")  # each part has categories of its own
             frames = [pandas.concat(frames).astype(dict.fromkeys(classes, "category"))]
-        return framed(frames[0], self.options)
+        return self._framed(frames[0], schema, 0)
+
+    def _framed(self, frame: Any, schema: Any, top: int) -> Framed:
+        texts = set(schema.names) - _classes(schema)
+        return framed(frame, self.options, top=top, texts=texts)
 
     def _frame(self, batch: Any, schema: Any, path: Path, top: int) -> Any:
         """These rows as pandas has them when it reads the whole file or folder."""
-        pandas = require("pandas", "parquet")
+        import pandas
+
         frame, about = batch.to_pandas(use_threads=False), schema.pandas_metadata or {}
-        classes = {one["name"] for one in about.get("columns", ()) if one["pandas_type"] == "categorical"}
-        for name in frame.select_dtypes("category").columns.difference(classes, sort=False):
-            frame[name] = frame[name].astype(object)
-        for name in classes.intersection(frame.columns) if classes else ():
+        for name in _classes(schema).intersection(frame.columns):
             frame[name] = frame[name].astype("category")
         if isinstance(frame.index, pandas.RangeIndex):
             ranges = [one for one in about.get("index_columns", ()) if isinstance(one, dict)]
@@ -133,6 +139,18 @@ class _Reader:
         return frame
 
 
+def _schema(file: Any) -> Any:
+    """As it was written, whichever columns are read as dictionaries."""
+    return file.metadata.schema.to_arrow_schema()
+
+
+def _classes(schema: Any) -> set[str]:
+    """The categorical columns. Those of numbers are known only from pandas' description."""
+    described = (schema.pandas_metadata or {}).get("columns", ())
+    coded = {field.name for field in schema if hasattr(field.type, "index_type")}
+    return coded | {one["name"] for one in described if one["pandas_type"] == "categorical"}
+
+
 def _is_bare(schema: Any) -> bool:
     """Whether pandas would read it as numbers under their own names, with the rows counted from 0."""
     from pyarrow import types
@@ -141,9 +159,20 @@ def _is_bare(schema: Any) -> bool:
     return (
         all(types.is_floating(kind) or types.is_integer(kind) for kind in schema.types)
         and all(isinstance(one, dict) and usual <= one.items() for one in about.get("index_columns", ()))
-        and all(one["pandas_type"] != "categorical" for one in about.get("columns", ()))
+        and not _classes(schema)
         and len(about.get("column_indexes", ())) < 2
     )
+
+
+def _decoded(batch: Any) -> Any:
+    """With plain texts where most differ, since pandas would hash all of a growing dictionary each time."""
+    from pyarrow import compute
+
+    for j, column in enumerate(batch.columns):
+        texts = getattr(column, "dictionary", ())
+        if 2 * len(texts) > len(batch) and compute.max(compute.binary_length(texts)).as_py() <= _SHORT:
+            batch = batch.set_column(j, batch.schema.names[j], column.dictionary_decode())
+    return batch
 
 
 def _opened(path: Path) -> Any:

@@ -82,11 +82,11 @@ def by_rows(columns: stream.Stream) -> Any:
     """Compressed columns as CSR, in one copy: a pass counts each row's cells, and a second places them."""
     check_cells([cells := columns.source.cells], columns.source.path or Path(), columns.dtype.itemsize)
     (d, n), kind = columns.shape, np.int32 if cells < 2**31 else np.int64
-    counts = sum(np.bincount(block.indices, minlength=n) for block in columns.blocks())
+    counts = sum(np.bincount(block.indices, minlength=n) for block in columns.source.shown())
     starts = np.append(0, np.cumsum(counts)).astype(kind)
     data, indices = np.empty(starts[-1], columns.dtype), np.empty(starts[-1], kind)
     free, left = starts[:-1].astype(np.int64), 0
-    for block in columns.blocks():
+    for block in columns.source.shown():
         piece = block.tocsc()
         counts = np.diff(piece.indptr)
         places = np.repeat(free - piece.indptr[:-1], counts) + np.arange(piece.nnz)

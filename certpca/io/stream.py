@@ -30,6 +30,7 @@ LEAST_CELLS = 2**23  # a smaller file is loaded, which spares it every later pas
 BLOCK_CELLS = 2**20
 _TASK_CELLS, _LEAST_TASKS = 2**24, 16  # on a cluster
 
+Item = TypeVar("Item")
 Measure = TypeVar("Measure", bound=Callable[..., Any])
 Call = tuple[Any, tuple[Any, ...]]  # a function of a block, and its further arguments: hashable, and pickled
 Asked = tuple[tuple[Call, ...], Call]  # a question, of the blocks that some steps make
@@ -91,10 +92,13 @@ class Source:
                 coming = pool.submit(next, blocks, None)
                 yield block
 
+    def shown(self) -> Iterator[Any]:
+        return shown(self.blocks(), sum(self.heights), lambda block: block.shape[0])
+
     def fold(self, work: Work, merge: Merge, starts: Sequence[int]) -> Any:
         """As `Samples.fold`, where `starts` numbers each part's first row."""
         if self.scheduler is None:
-            return work(starts[0], _shown(self.blocks(), sum(self.heights)))
+            return work(starts[0], self.shown())
         from certpca.io.cluster import reduced
 
         step = max(1, len(self.parts) // max(_LEAST_TASKS, self.cells // _TASK_CELLS))
@@ -111,13 +115,16 @@ def _guarded(read: Callable[[Any], Iterator[Any]], path: Path | None, parts: Seq
         yield block
 
 
-def _shown(blocks: Iterator[Any], total: int) -> Iterator[Any]:
+def shown(items: Iterable[Item], total: int, size: Callable[[Item], int]) -> Iterator[Item]:
+    """The items, while the bar shows how much of the total they have come to."""
     done = 0
-    for block in blocks:
-        show_reading(done, total)
-        done += block.shape[0]
-        yield block
-    show_reading(total, total)
+    try:
+        for item in items:
+            show_reading(done, total)
+            done += size(item)
+            yield item
+    finally:
+        show_reading(1, 1)
 
 
 def cuts(count: int, height: int) -> tuple[list[slice], list[int]]:

@@ -4,6 +4,7 @@ Polars rounds correctly, as the reader of cells does. It gains nothing on wide t
 import than a small file does to read.
 """
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -57,11 +58,12 @@ def survey(path: Path) -> Survey:
             if size >= cuts[-1].offset + BLOCK_BYTES and (end := piece.rfind(b"\n") + 1):
                 cuts.append(Place(size + end, lines))
                 check_bytes(size, path, loaded=not is_tall)
-                show_reading(0, 1)
+                show_reading(os.lseek(file.fileno(), 0, os.SEEK_CUR), path.stat().st_size)
             elif size - cuts[-1].offset > 2 * BLOCK_BYTES:  # a line with no end
                 check_bytes(size, path)
             size += len(piece)
             last.append(piece)
+    show_reading(1, 1)
     check_bytes(size, path, loaded=not is_tall)
     if not is_tall or size < LEAST_BYTES:
         return Survey(size)
@@ -165,7 +167,7 @@ def streamed(
         check_sides([height := top + sum(heights) + tail.shape[0]])
         check_cells((height, width), path, itemsize=16)
         try:
-            return _stacked(head, source.blocks(), tail, height)
+            return _stacked(head, source.shown(), tail, height)
         except Unstreamable:
             return irregular()
 

@@ -20,6 +20,7 @@ from certpca.io.grid import Grid, grid_of
 from certpca.io.layout import find_table
 from certpca.io.limits import check_bytes, check_sides, open_bytes, suffix_of
 from certpca.io.spelling import check_points, decimal_mark, is_number, word_values
+from certpca.io.stream import shown
 from certpca.io.table import Table
 from certpca.options import Format, Reading
 
@@ -176,7 +177,8 @@ class Text:
 
         def whole(quoted: bool) -> Grid:
             mark = decimal or self._decimal(self.content, quoted)
-            return grid_of(self.rows(delimiter, quoted=quoted), mark, words, self.path)
+            rows = shown(self.rows(delimiter, quoted=quoted), self.content.count(b"\n") + 1, lambda _: 1)
+            return grid_of(rows, mark, words, self.path)
 
         try:
             return whole(quoted=True)

@@ -8,6 +8,7 @@ import dask.dataframe
 import h5py
 import numpy as np
 import pandas as pd
+import pyarrow.parquet
 import pytest
 from scipy import sparse
 
@@ -43,6 +44,15 @@ TABLES = {
     "genes in rows": (FRAME.rename(index="ENSG{:011}".format), {}),
     "transposed": (FRAME.rename(**NAMED), {"transpose": True}),
     "two texts": (FRAME.assign(site=GROUPS, who=[f"p{i}" for i in ROWS]), {}),
+    "other types": (
+        FRAME.assign(
+            when=pd.date_range("2020", periods=N, freq="h"),
+            ok=ROWS % 3 == 0,
+            dose=pd.Categorical(ROWS // 500),
+            count=pd.array(np.where(ROWS == 900, None, ROWS % 4), "Int64"),
+        ),
+        {"labels": "when", "missing": "drop-samples"},
+    ),
     "row numbers": (FRAME.assign(t=ROWS), {}),
     "row numbers at first": (FRAME.assign(t=ROWS % 700), {}),
     "ids": (FRAME.assign(user_id=rng.permutation(N)), {}),
@@ -153,6 +163,15 @@ def test_folders_that_stand_for_a_column(tmp_path, streaming):
     FRAME.rename(columns={"a": "e"}).to_parquet(tmp_path / "parts" / "z.parquet")
     with pytest.raises(InputError, match="differ in a, e"):
         load(tmp_path / "parts")
+
+
+def test_a_factor_from_arrow_is_no_feature_though_its_classes_are_digits(tmp_path, streaming):
+    digits = pyarrow.array((ROWS % 3).astype(str))
+    columns = dict(FRAME.items()) | {"factor": digits.dictionary_encode(), "typed": digits}
+    pyarrow.parquet.write_table(pyarrow.table(columns), tmp_path / "a.parquet")
+    for _ in "loaded", "streamed":
+        assert load(tmp_path / "a.parquet").feature_names == (*"abcd", "typed")
+        streaming()
 
 
 TEXT = FRAME.rename(**NAMED).to_csv()
