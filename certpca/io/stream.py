@@ -63,6 +63,10 @@ class Source:
         if self.path:
             check_height(sum(self.heights), self.path)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """An instance can be pickled. By then, its rows will not be loaded whole."""
+        return vars(self) | {"whole": None}
+
     @property
     def is_small(self) -> bool:
         return not sum(self.heights) or (self.cells < LEAST_CELLS and self.scheduler is None)

@@ -1,6 +1,7 @@
 """A file that is streamed gives what it gives when loaded: the same hash, names, notes and refusals."""
 
 import gzip
+import pickle
 
 import anndata
 import dask.array
@@ -259,8 +260,9 @@ def test_a_regular_table_takes_one_pass_and_has_no_limit_on_its_size(name, tmp_p
     passes = streaming()
     for limit in "MAX_SIDE", "MAX_CELLS", "MAX_BYTES":
         monkeypatch.setattr(limits, limit, 1100 if limit == "MAX_SIDE" else 2500 * 2)
-    assert load(tmp_path / name, labels="site").source.shape == (N, 4)
-    assert len(passes) == 1
+    instance = load(tmp_path / name, labels="site")
+    assert (instance.source.shape, len(passes)) == ((N, 4), 1)
+    assert pickle.loads(pickle.dumps(instance)).labels == list(GROUPS)
     with pytest.raises(InputError, match=r"limit.* cannot be streamed, since its features are in rows"):
         load(tmp_path / name, transpose=True)
 
