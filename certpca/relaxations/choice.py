@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
@@ -11,9 +12,7 @@ from certpca import plugins
 from certpca.errors import InputError
 from certpca.relaxations.formulations.base import NEEDS, Formulation
 from certpca.relaxations.solvers.base import Solver
-from certpca.relaxations.solvers.catalog import SOLVER_PACKAGES, find
-
-__all__ = ["SOLVER_PACKAGES"]
+from certpca.relaxations.solvers.catalog import NotInstalled, find
 
 BUILDERS = ("pyomo", "cvxpy")
 ENCODINGS = ("native", "binary", "log")
@@ -111,7 +110,8 @@ def choose(
     values = _defaults(cls) | given
     if cls.kind == "formula":
         if solver is not None:
-            find(solver)
+            with suppress(NotInstalled):
+                find(solver)  # it is not used, but a wrong name is still a mistake
         if solver_options:
             raise InputError(f"{name} uses no solver, so it takes no solver option.")
         return Choice(name, None, None, _stated(values), cls, plugin)

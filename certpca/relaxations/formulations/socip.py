@@ -27,6 +27,7 @@ from certpca.relaxations.formulations.eigenpairs import eigenpairs
 from certpca.relaxations.formulations.piecewise import approximate_squares
 from certpca.relaxations.limits import MARGIN, check_size
 
+_ROUNDING = 1e-9  # far above that of the eigenvalues and the variances, which are at most 1
 _MAX_IMAGES = 24  # of one cut of `Sdcip`: all of them up to r = 3
 
 
@@ -77,7 +78,7 @@ class Socip(Formulation):
         b.maximize(self._in_units(objective))
 
     def ceiling(self, budget: Budget) -> float:
-        return self._in_units(self._ceiling() * (1 + MARGIN) + MARGIN)
+        return self._in_units(self._ceiling() * (1 + _ROUNDING) + _ROUNDING)
 
     def _ceiling(self) -> float:
         """What the objective is at most with no solve, as xi_ji <= theta_j^2."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import signal
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -91,13 +92,20 @@ def failure(solver: str, status: str) -> SolverError:
     return SolverError(f"{solver} failed, with the status {status!r}.")
 
 
-def watched(budget: Budget, work: Callable[[], T], stop: Callable[[], None]) -> T:
-    """Run `work` in a thread, and call `stop` at Ctrl-C, which Python handles only in the main thread."""
+def watched(budget: Budget, work: Callable[[], T], stop: Callable[[], None], rearm: bool = False) -> T:
+    """Run `work` in a thread, and call `stop` at Ctrl-C, which Python handles only in the main thread.
+
+    `rearm` is for a solver that resets the signal as it starts, so that Ctrl-C would kill the process.
+    """
+    is_main = threading.current_thread() is threading.main_thread()
+    handler = signal.getsignal(signal.SIGINT) if rearm and is_main else None
     with ThreadPoolExecutor(1) as pool:
         future = pool.submit(work)
         try:
             while not (future.done() or budget.interrupted):
                 wait([future], _POLL_SECONDS)
+                if handler is not None:
+                    signal.signal(signal.SIGINT, handler)
         finally:
             while not future.done():  # again and again, as a solver that has yet to start forgets it
                 stop()

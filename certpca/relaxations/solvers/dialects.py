@@ -13,6 +13,7 @@ from certpca.relaxations.limits import MARGIN
 from certpca.relaxations.solvers.base import Run
 
 _SEEDS = 2_000_000_000  # every solver takes one up to this
+_LONGEST = 2e6  # seconds, which GLPK counts in 32-bit milliseconds
 _TOLERANCE = re.compile(r"(?!.*gap).*(tol|(?<![a-z])eps|numerics/)")
 
 
@@ -31,17 +32,18 @@ class Dialect:
     fixed: Mapping[str, Any] = field(default_factory=dict)
     unsafe: str = "cutoff"
     only: str = ".*"
+    first_seed: int = 0
+    whole_seconds: bool = False
 
     def settings(self, run: Run) -> dict[str, Any]:
         """Ours, and then the user's."""
+        seconds = min(max(run.budget.remaining, 1e-3), _LONGEST)
         ours = {
-            self.seconds: min(max(run.budget.remaining, 1e-3), 1e6 if self is GLPK else 1e9),
+            self.seconds: math.ceil(seconds) if self.whole_seconds else seconds,
             self.threads: run.budget.threads,
-            self.seed: run.seed % _SEEDS + (self is CBC),  # CBC takes 0 for the time of day
+            self.seed: self.first_seed + run.seed % _SEEDS,
             self.gap: run.tolerance,
         }
-        if self is GLPK:
-            ours[self.seconds] = math.ceil(ours[self.seconds])
         return {**self.fixed, **{name: value for name, value in ours.items() if name}, **run.options}
 
     def check(self, solver: str, options: Mapping[str, Any], from_multipliers: bool = False) -> None:
@@ -63,20 +65,6 @@ class Dialect:
                 )
 
 
-CBC = Dialect(
-    "sec",
-    None,
-    "randomCbcSeed",
-    None,
-    {"timeMode": "elapsed", "increment": MARGIN / 10},
-    only=r"\w*cuts|cutdepth|(cuts|heuristics)onoff|heuristics|preprocess|presolve|scaling|threads|loglevel"
-    r"|max(nodes|solutions)|strongbranching|nodestrategy|trustpseudocosts|feasibilitypump|random(cbc)?seed",
-)
-GLPK = Dialect(
-    "tmlim",
-    only=r"cuts|gomory|mir|cover|clique|first|last|mostf|drtom|pcost|[db]fs|best[bp]|fpump|primal|dual"
-    r"|(no)?(presol|intopt|scale)",
-)
 DIALECTS = {
     "scip": Dialect(
         "limits/time",
@@ -97,7 +85,7 @@ DIALECTS = {
         "random_seed",
         "mip_abs_gap",
         {"mip_rel_gap": 0},
-        r"^objective_|^solve_relaxation|^infinite_|_matrix_value|^user_\w+_scale|^run_crossover|pdlp",
+        r"^objective_|^solve_relaxation|^infinite_|_matrix_value|^user_\w+_scale|^run_crossover|^solver=|pdlp",
     ),
     "gurobi": Dialect(
         "TimeLimit",
@@ -124,8 +112,22 @@ DIALECTS = {
         {"miprelstop": 0, "miprelcutoff": 0, "mipaddcutoff": 0},
         r"cutoff|nlpsolver|localsolver|ifcheckconvexity|^maxtime",
     ),
-    "cbc": CBC,
-    "glpk": GLPK,
+    "cbc": Dialect(
+        "sec",
+        None,
+        "randomCbcSeed",
+        None,
+        {"timeMode": "elapsed", "increment": MARGIN / 10},
+        only=r"\w*cuts|cutdepth|(cuts|heuristics)onoff|heuristics|preprocess|presolve|scaling|threads|loglevel"
+        r"|max(nodes|solutions)|strongbranching|nodestrategy|trustpseudocosts|feasibilitypump|random(cbc)?seed",
+        first_seed=1,  # 0 stands for the time of day
+    ),
+    "glpk": Dialect(
+        "tmlim",
+        only=r"cuts|gomory|mir|cover|clique|first|last|mostf|drtom|pcost|[db]fs|best[bp]|fpump|primal|dual"
+        r"|(no)?(presol|intopt|scale)",
+        whole_seconds=True,
+    ),
     "clarabel": Dialect("time_limit", "max_threads"),
     "scs": Dialect("time_limit_secs"),
 }

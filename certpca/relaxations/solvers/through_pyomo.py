@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -18,12 +19,15 @@ from pyomo.solvers.plugins.solvers.persistent_solver import PersistentSolver
 
 from certpca.errors import InputError
 from certpca.relaxations.program import Program
-from certpca.relaxations.solvers.base import Run, Solver, SolverOutcome, failure, printing_to
+from certpca.relaxations.solvers.base import Run, Solver, SolverOutcome, failure, printing_to, watched
 from certpca.relaxations.solvers.dialects import dialect, family
 
 # Local solvers of nonlinear programs, and methods that only call other solvers.
 _LOCAL = re.compile(r"ipopt|conopt|^scipy\.|^path$|gjh|multistart|trustregion|^mpec_|^gdpopt|^mindtpy|^py$")
-_IN_PACKAGE = {"cplex": "cplex_direct", "xpress": "xpress_direct_v2"}  # the plain names run other programs
+_IN_PACKAGE = {
+    "cplex": "cplex_direct",
+    "xpress": "xpress_persistent_v2",
+}  # the plain names run other programs
 # These report the solver's own dual bound. Others may put the incumbent's value in its place.
 _DUAL = re.compile(r"(cplex|scip|gurobi)_(direct|persistent)|(gurobi|xpress)_\w+_v2|appsi_(highs|gurobi)")
 _EXHAUSTIVE = ("cbc", "glpk")  # allowed no gap, so "optimal" means that no node is left
@@ -82,7 +86,7 @@ class ThroughPyomo(Solver):
                 model.solutions.load_from(results)
                 x = np.array([variable.value for variable in model.x.values()], float)
                 x = np.where(np.isnan(x), np.clip(0, program.lower, program.upper), x)
-        if "aborted" in said or "Interrupt" in said:  # the solver took Ctrl-C from Python
+        if "aborted" in said:  # CPLEX took Ctrl-C from Python
             run.budget.interrupt.set()
         timed_out = status == "maxTimeLimit" or (status != "optimal" and run.budget.expired)
         bound = math.inf if status in _FAILURES else self._bound(results.problem, status)
@@ -107,7 +111,12 @@ class ThroughPyomo(Solver):
             keywords["warmstart"] = True
         if isinstance(solver, PersistentSolver):
             solver.set_instance(model)
-        results = solver.solve(model, **keywords)
+        call = partial(solver.solve, model, **keywords)
+        if self._interface == _IN_PACKAGE["xpress"]:
+            solver.set_instance(model)
+            results = watched(run.budget, call, solver.get_xpress_problem().interrupt, rearm=True)
+        else:
+            results = call()
         if isinstance(solver, CPLEXDirect):  # Pyomo calls most of its stops an error
             return results, solver._solver_model.solution.get_status_string()
         return results, str(results.solver.termination_condition)
