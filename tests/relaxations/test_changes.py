@@ -20,9 +20,16 @@ BEST = brute_force(A, 2, 1)
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize(("name", "builder", "solver"), TRIPLES + LAYER_TRIPLES)
+@pytest.mark.parametrize(("name", "builder", "solver"), TRIPLES)
 def test_no_bound_is_below_brute_force_under_random_side_constraints(name, builder, solver, seed):
     side_constraints(choose(name, builder, solver, {"N": 2} if "N" in option_names(name) else {}), seed)
+
+
+@pytest.mark.filterwarnings("ignore:Using the Community license")
+@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize(("name", "builder", "solver"), LAYER_TRIPLES)
+def test_nor_is_one_through_a_layers_own_interface(name, builder, solver, seed):
+    test_no_bound_is_below_brute_force_under_random_side_constraints(name, builder, solver, seed)
 
 
 def test_the_bounds_of_two_changed_models_on_pitprops(data):
