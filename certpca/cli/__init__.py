@@ -12,7 +12,7 @@ from certpca.errors import InputError, SolverError
 from certpca.process import catching_stops
 from certpca.version import __version__
 
-COMMANDS = ("solve", "verify", "audit", "path", "tune", "alternatives", "study", "generate")
+COMMANDS = ("tune", "path", "solve", "alternatives", "verify", "audit", "study", "generate")  # a job's order
 
 
 class _Commands(click.Group):
@@ -53,9 +53,13 @@ class _Commands(click.Group):
 def main() -> None:
     """Sparse PCA that proves how far from the best its answer can be.
 
+    It chooses the k features on which r components explain the most variance. Every command has --help.
+
     \b
     Example:
-      certpca solve genes.csv --k 10 --r 2 --certificate genes.cert
+      certpca tune genes.csv --k 5:40:5 --r 1:3
+      certpca solve genes.csv --k 10 --r 2 --certificate genes.cert --report genes.html
+      certpca alternatives genes.csv --k 10 --r 2
       certpca verify genes.csv genes.cert
     """
     # Numba's start makes a great many objects that live to the end. Searching them for cycles, while they

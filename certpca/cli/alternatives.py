@@ -6,10 +6,11 @@ import click
 
 from certpca.alternatives.job import WITHIN, check_question
 from certpca.cli import options as shared
+from certpca.cli.help import Command
 from certpca.cli.job import Job
 
 
-@click.command(short_help="Prove which features every near-best choice has, and which none has.")
+@click.command(cls=Command, short_help="Prove which features all near-best choices have.")
 @click.argument("file")
 @click.option("--k", type=int, help="How many features to choose.")
 @click.option("--nonzeros", hidden=True)  # to say why it is refused

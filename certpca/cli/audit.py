@@ -6,10 +6,11 @@ import click
 
 from certpca.cli import counts
 from certpca.cli import options as shared
+from certpca.cli.help import Command
 from certpca.cli.job import Job
 
 
-@click.command(short_help="Prove how much another tool's solution could be losing.")
+@click.command(cls=Command, short_help="Prove how much another tool's solution could be losing.")
 @click.argument("file")
 @click.argument("solution")
 @click.option("--k", type=int, help="Compare with components that share this many features.")

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from certpca.cli.help import Command
 from certpca.errors import InputError
 
 _PARAMETERS = {
@@ -13,7 +14,7 @@ _PARAMETERS = {
 }
 
 
-@click.command(short_help="Write a random instance with planted components.")
+@click.command(cls=Command, short_help="Write a random instance with planted components.")
 @click.argument("name", type=click.Choice(list(_PARAMETERS)), metavar="NAME")
 @click.argument("output", metavar="OUT.npz")
 @click.option("--d", type=int, help="Features.  [default: wigner 2000, three-peak 5000, block-spiked 500]")

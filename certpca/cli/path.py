@@ -6,10 +6,11 @@ import click
 
 from certpca.cli import counts, primal
 from certpca.cli import options as shared
+from certpca.cli.help import Command
 from certpca.cli.job import Job
 
 
-@click.command(short_help="Solve for a range of k, to help choose one.")
+@click.command(cls=Command, short_help="Prove how much variance each of a range of k can explain.")
 @click.argument("file")
 @counts.ranges("--k", "The feature counts: 2:40 (both ends included), 2:40:2 or 5,10,20.")
 @counts.ranges("--nonzeros", "In place of --k: the counts for each component's own.")

@@ -6,13 +6,14 @@ import click
 
 from certpca.cli import counts, primal
 from certpca.cli import options as shared
+from certpca.cli.help import Command
 from certpca.cli.job import Job
 from certpca.relaxations import BOUNDS
 from certpca.relaxations.solvers.catalog import SOLVER_PACKAGES
 from certpca.rotation import check_rotation
 
 
-@click.command(short_help="Choose k features, and prove how far from the best they can be.")
+@click.command(cls=Command, short_help="Choose k features, and prove how near the best they are.")
 @click.argument("file")
 @click.option("--k", type=int, help="How many features to choose, for all components to share.")
 @counts.nonzeros

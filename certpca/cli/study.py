@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from certpca.cli.exits import INTERRUPTED
+from certpca.cli.help import Command
 from certpca.errors import InputError
 from certpca.report.live import progress_bar
 from certpca.report.text import count, listed, printable
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 MOST_LISTED = 20
 
 
-@click.command()
+@click.command(cls=Command, short_help="Compare methods and solvers over a TOML file of runs.")
 @click.argument("file", metavar="STUDY.toml", type=click.Path(path_type=Path))
 @click.option("--output", metavar="DIR", type=click.Path(path_type=Path), help="The study's folder.")
 @click.option("--workers", type=int, metavar="N", help="Runs at once.  [default: cores / threads a run]")

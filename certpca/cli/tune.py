@@ -7,13 +7,14 @@ import click
 
 from certpca.cli import counts
 from certpca.cli import options as shared
+from certpca.cli.help import Command
 from certpca.cli.job import Job
 from certpca.options import Limits
 from certpca.report.live import progress_bar
 from certpca.tune import FOLDS, MOST_JOBS, RESAMPLES
 
 
-@click.command(short_help="Choose k and r by how well they predict held-out samples.")
+@click.command(cls=Command, short_help="Choose k and r by how well they predict held-out samples.")
 @click.argument("file")
 @counts.ranges("--k", "The feature counts: 2:40 (both ends included), 4:40:4 or 5,10,20.")
 @counts.ranges("--nonzeros", "In place of --k: the counts for each component's own.")

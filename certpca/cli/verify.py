@@ -10,6 +10,7 @@ import click
 from certpca.cli import counts
 from certpca.cli import options as shared
 from certpca.cli.exits import FAILED
+from certpca.cli.help import Command
 from certpca.cli.job import given, load_as_certified, print_json
 from certpca.errors import InputError
 from certpca.findings import plain
@@ -24,7 +25,7 @@ def _hint(file: str, certificate: str, flags: dict[str, Any]) -> str:
     return f" {AS_TABLE.format('--format table')}" * ("format" not in flags and fits(certificate, as_table))
 
 
-@click.command(short_help="Check a certificate against the input, without a solver.")
+@click.command(cls=Command, short_help="Check a certificate against the input, without a solver.")
 @click.argument("file")
 @click.argument("certificate")
 @click.option("--k", type=int, help="Reject a certificate for another number of features.")
