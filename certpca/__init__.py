@@ -12,6 +12,7 @@ from certpca.findings import Progress
 from certpca.io import Instance, load, load_result, save, save_scores
 from certpca.io.verifying import verify
 from certpca.path import path
+from certpca.report import write_report
 from certpca.result import AlternativesResult, AuditResult, PathResult, Result, TuneResult
 from certpca.solve import solve
 from certpca.tune import tune
@@ -47,6 +48,7 @@ __all__ = [
     "solve",
     "tune",
     "verify",
+    "write_report",
 ]
 
 

@@ -136,7 +136,9 @@ def _marks(mask: Any) -> str | None:
 class Limits:
     """When a run stops, and what it may use."""
 
-    gap: float = field(default=1e-4, metadata=_help("Stop once the proven gap is this fraction or less."))
+    gap: float = field(
+        default=1e-4, metadata=_help("Stop at this proven gap, such as 0.01 or 1%.", "FRACTION")
+    )
     time_limit: float | None = field(default=60.0, metadata=_help("Stop after this long.", "SECONDS"))
     threads: int | None = field(default=None, metadata=_help("How many cores to use.  [default: all]"))
     seed: int = field(default=0, metadata=_help("Seeds the search for a solution."))

@@ -12,10 +12,12 @@ from certpca.cli.job import Job
 
 @click.command(cls=Command, short_help="Prove which features all near-best choices have.")
 @click.argument("file")
-@click.option("--k", type=int, help="How many features to choose.")
+@click.option("-k", "--k", type=int, help="How many features to choose.")
 @click.option("--nonzeros", hidden=True)  # to say why it is refused
 @shared.components
-@click.option("--within", default=WITHIN, help="The margin below the optimum, as a fraction of it.")
+@click.option(
+    "--within", type=shared.fraction, default=WITHIN, help="The margin below the optimum, such as 0.02 or 2%."
+)
 @shared.rotate
 @shared.reading
 @shared.limits

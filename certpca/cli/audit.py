@@ -13,9 +13,9 @@ from certpca.cli.job import Job
 @click.command(cls=Command, short_help="Prove how much another tool's solution could be losing.")
 @click.argument("file")
 @click.argument("solution")
-@click.option("--k", type=int, help="Compare with components that share this many features.")
+@click.option("-k", "--k", type=int, help="Compare with components that share this many features.")
 @counts.nonzeros
-@click.option("--r", type=int, help="How many components.  [default: the rank of the loadings, or 1]")
+@click.option("-r", "--r", type=int, help="How many components.  [default: the rank of the loadings, or 1]")
 @shared.rotate
 @shared.reading
 @shared.limits

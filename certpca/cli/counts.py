@@ -25,7 +25,9 @@ nonzeros = click.option(
     help="In place of --k: how many features each component has of its own. --r repeats one count.",
 )
 
-components = click.option("--r", type=int, help="How many components.  [default: 1, or one for each count]")
+components = click.option(
+    "-r", "--r", type=int, help="How many components.  [default: 1, or one for each count]"
+)
 
 
 def _ranges(ctx: click.Context, parameter: click.Parameter, text: str | None) -> list[range] | None:
@@ -44,4 +46,5 @@ def _ranges(ctx: click.Context, parameter: click.Parameter, text: str | None) ->
 
 
 def ranges(flag: str, description: str, **settings: Any) -> Decorator:
-    return click.option(flag, metavar="RANGE", callback=_ranges, help=description, **settings)
+    names = (flag[1:], flag) if flag in ("--k", "--r") else (flag,)
+    return click.option(*names, metavar="RANGE", callback=_ranges, help=description, **settings)

@@ -24,6 +24,14 @@ def _together(*options: Decorator) -> Decorator:
     return decorate
 
 
+def fraction(text: str | float) -> float:
+    """0.01 or 1%, since results show per cent."""
+    try:
+        return float(text[:-1]) / 100 if isinstance(text, str) and text.endswith("%") else float(text)
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not of the form 0.01 or 1%.") from None
+
+
 def _flag(option: Field[Any], with_default: bool) -> Decorator:
     """The flag for a field of `Reading` or `Limits`. Without its default, it is None unless given."""
     name = option.name.replace("_", "-")
@@ -35,6 +43,8 @@ def _flag(option: Field[Any], with_default: bool) -> Decorator:
     if get_origin(kind) in (Union, UnionType):  # with None
         kind = get_args(kind)[0]
     settings = {**option.metadata, "default": option.default if with_default else None}
+    if option.metadata["metavar"] == "FRACTION":
+        kind = fraction
     if kind is bool:
         return click.option(f"--{name}/--no-{name}", show_default=False, **settings)
     return click.option(
@@ -64,10 +74,10 @@ def certificate(metavar: str, description: str) -> Decorator:
     return click.option("--certificate", metavar=metavar, help=description)
 
 
-components = click.option("--r", type=int, default=1, help="How many components share the features.")
+components = click.option("-r", "--r", type=int, default=1, help="How many components share the features.")
 
 rotate = click.option(
-    "--rotate", type=click.Choice(ROTATIONS), help="Turn shared components to be read. It costs no variance."
+    "--rotate", type=click.Choice(ROTATIONS), help="Make shared components easier to read, at no loss."
 )
 
 scores = click.option("--scores", metavar="OUT.csv", help="Save each sample's name, label and scores.")
@@ -85,18 +95,21 @@ def limits_without(*names: str) -> Decorator:
     return _together(
         *(_flag(option, with_default=True) for option in fields(Limits) if option.name not in names),
         click.option(
-            "--include", multiple=True, metavar="F,..", help="Features to force in, by name or 0-based index."
+            "--include",
+            multiple=True,
+            metavar="F,..",
+            help="Force in: names, 0-based indices, patterns or @list.txt.",
         ),
-        click.option("--exclude", multiple=True, metavar="F,..", help="Features to keep out, likewise."),
+        click.option(
+            "--exclude", multiple=True, metavar="F,..", help="Keep out, likewise. They stay in the data."
+        ),
     )
 
 
 limits = limits_without()
 
 outputs = _together(
-    click.option(
-        "--output", metavar="OUT", help="Save the result as .json or .npz, or its loadings as .csv."
-    ),
+    click.option("--output", metavar="OUT", help="Save it all as .json or .npz, or the main table as .csv."),
     click.option("--report", metavar="OUT.html", help="Write one self-contained page on the result."),
     as_json,
 )

@@ -14,7 +14,7 @@ from certpca.cli.job import Job
 @click.argument("file")
 @counts.ranges("--k", "The feature counts: 2:40 (both ends included), 2:40:2 or 5,10,20.")
 @counts.ranges("--nonzeros", "In place of --k: the counts for each component's own.")
-@click.option("--r", type=int, default=1, help="How many components.")
+@click.option("-r", "--r", type=int, default=1, help="How many components.")
 @shared.rotate
 @shared.reading
 @shared.limits

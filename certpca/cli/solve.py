@@ -15,7 +15,7 @@ from certpca.rotation import check_rotation
 
 @click.command(cls=Command, short_help="Choose k features, and prove how near the best they are.")
 @click.argument("file")
-@click.option("--k", type=int, help="How many features to choose, for all components to share.")
+@click.option("-k", "--k", type=int, help="How many features to choose, for all components to share.")
 @counts.nonzeros
 @counts.components
 @shared.rotate
@@ -27,11 +27,11 @@ from certpca.rotation import check_rotation
 @shared.scores
 @primal.options
 @click.option(
-    "--bound", default="search", metavar="NAME", help=f"search, none, {', '.join(BOUNDS)}, or module:Class."
+    "--bound", default="search", metavar="NAME", help=f"search, none, {', '.join(BOUNDS)}, or MODULE:CLASS."
 )
 @click.option("--builder", metavar="pyomo|cvxpy", help="What builds the relaxation.")
 @click.option(
-    "--solver", metavar="NAME", help="What solves it: any that Pyomo or CVXPY reaches, or module:name."
+    "--solver", metavar="NAME", help="What solves it: any that Pyomo or CVXPY reaches, or MODULE:CLASS."
 )
 @shared.settings("--option", "options", "A setting of the bound. Repeatable.")
 @shared.settings("--solver-option", "solver_options", "A setting of the solver, by its own name. Repeatable.")

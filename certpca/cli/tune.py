@@ -25,7 +25,10 @@ from certpca.tune import FOLDS, MOST_JOBS, RESAMPLES
     "--max-samples", type=int, help="Use a random subset of this size.  [default: what bounded memory holds]"
 )
 @click.option(
-    "--jobs", type=int, help=f"How many processes to use.  [default: one a core, up to {MOST_JOBS}]"
+    "--jobs",
+    "--threads",
+    type=int,
+    help=f"How many processes to use.  [default: one a core, up to {MOST_JOBS}]",
 )
 @shared.reading
 @shared.limits_without("gap", "threads")

@@ -18,9 +18,12 @@ from certpca.report.live import live_line, progress_bar
 
 
 def _hint(file: str, certificate: str, flags: dict[str, Any]) -> str:
-    """A further sentence, if the certificate has the hash of FILE when it is read as it stands."""
+    """A further sentence, if the two files are swapped, or fit once FILE is read as it stands."""
+    from certpca.certificate import reading_of
     from certpca.io.verifying import AS_TABLE, fits
 
+    if reading_of(file):
+        return " That file is a certificate: give the input first, and the certificate second."
     as_table = partial(load_as_certified, file, certificate, flags | {"format": "table"})
     return f" {AS_TABLE.format('--format table')}" * ("format" not in flags and fits(certificate, as_table))
 
@@ -28,8 +31,8 @@ def _hint(file: str, certificate: str, flags: dict[str, Any]) -> str:
 @click.command(cls=Command, short_help="Check a certificate against the input, without a solver.")
 @click.argument("file")
 @click.argument("certificate")
-@click.option("--k", type=int, help="Reject a certificate for another number of features.")
-@click.option("--r", type=int, help="Reject a certificate for another number of components.")
+@click.option("-k", "--k", type=int, help="Reject a certificate for another number of features.")
+@click.option("-r", "--r", type=int, help="Reject a certificate for another number of components.")
 @click.option(
     "--nonzeros", metavar="N,..", callback=counts.parsed, help="Reject a certificate for other counts."
 )

@@ -17,7 +17,7 @@ def notebook_html(result: Reportable) -> str:
 
 
 def write_report(result: Reportable, path: PathLike, *, name: str | None = None) -> None:
-    """Write one self-contained HTML page on a solve, an audit or a path. `name` names the input."""
+    """Write one self-contained HTML page on any result. `name` names the input."""
     from certpca.report.html import write_page
     from certpca.report.pages import page
 

@@ -19,6 +19,23 @@ def test_every_help_has_an_example(run, command):
     assert re.search(rf"Examples?:\n\s+certpca {command}", run(f"{command} --help").stdout)
 
 
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_option_is_under_a_purpose(run, command):
+    rest = run(f"{command} --help").stdout.partition("\nHelp:\n")[2]
+    assert re.findall(r"--[\w-]+", rest) == ["--help"]
+
+
+def test_options_take_the_forms_that_users_try(answer, run):
+    assert answer("alternatives x.npz -k 3 -r 2 --within 2% --gap 0.5%")["within"] == 0.02
+    assert answer("tune x.npz -k 3 -r 2 --threads 1 --resamples 0")["best"]["r"] == 2
+    assert "0.01 or 1%" in run("solve x.npz -k 3 --gap small", 2).stderr
+
+
+def test_verify_says_when_its_files_are_swapped(run):
+    run("solve x.npz --k 3 --certificate c")
+    assert "give the input first" in run("verify c x.npz", 2).stderr
+
+
 def test_solve_brackets_the_optimum(X, answer):
     result = answer("solve x.npz --k 3 --r 2")
     assert result["value"] <= brute_force(np.cov(X.T), 3, 2) <= result["upper_bound"]
