@@ -1,4 +1,4 @@
-"""What a solve, an audit and a path find, as plain data. Reports read these, and `result` extends them."""
+"""What each job finds, as plain data. Reports read these, and `result` extends them."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields, is_dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, cast
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -25,7 +25,6 @@ Status = Literal["optimal", "time_limit", "interrupted", "finished"]
 Comparison = Literal["shared", "separate"]
 ProofKind = Literal["verified", "solver", "none"]
 Structure = Literal["sparse", "dense", "none", "unknown"]
-Row = dict[str, Any]  # one run of a study, by the columns of its results.csv
 
 
 @dataclass(frozen=True)
@@ -314,36 +313,3 @@ def plain(item: Any) -> Any:
     if isinstance(item, list | tuple):
         return [plain(value) for value in item]
     return None if isinstance(item, float) and not math.isfinite(item) else item
-
-
-def grouped(rows: Sequence[Row], column: str) -> dict[Any, list[Row]]:
-    groups: dict[Any, list[Row]] = {}
-    for row in rows:
-        groups.setdefault(row[column], []).append(row)
-    return groups
-
-
-class Comparable(NamedTuple):
-    """The problems on which just these methods ran, all with one time limit. A list has a row a seed."""
-
-    time_limit: float
-    runs: dict[str, list[list[Row]]]  # by method, and then in the order of `cases`
-    cases: list[str]
-
-
-def comparable(rows: Sequence[Row]) -> list[Comparable]:
-    """The rows in the sets within which a mean or a profile is fair."""
-    sets: dict[tuple[float, frozenset[str]], Comparable] = {}
-    for case, of_case in grouped(rows, "case").items():
-        for limit, of_limit in grouped(of_case, "time_limit").items():
-            methods = grouped(of_limit, "method")
-            own = sets.setdefault((limit, frozenset(methods)), Comparable(limit, {}, []))
-            own.cases.append(case)
-            for method, runs in methods.items():
-                own.runs.setdefault(method, []).append(runs)
-    return list(sets.values())
-
-
-def proved(row: Row) -> bool:
-    """Whether the run reached the gap that was asked for."""
-    return row["status"] == "optimal" and not row["contradicted"]

@@ -6,11 +6,27 @@ import numpy as np
 
 from certpca.arrays import Indices
 from certpca.findings import Surveyed
-from certpca.report import phrases, text
-from certpca.report.phrases import Facts
-from certpca.report.table import TextTable
+from certpca.report import phrases, solution, text
+from certpca.report.parts import Facts, Summary, TextTable
 
 _ROWS, _SUPPORTS = 60, 10  # shown in the tables of features and of supports
+
+
+def summary(result: Surveyed) -> Summary:
+    solved, opening = (
+        solution.summary(result),
+        "" if result.status == "optimal" else f"{phrases.OPENINGS[result.status]}: ",
+    )
+    verdict = opening + _verdict(result)
+    facts = [fact for fact in solved.facts if fact not in phrases.way_on(result)]  # no --resume here
+    return Summary(
+        "Alternatives to a sparse PCA solution",
+        verdict[0].upper() + verdict[1:],
+        not len(result.undecided),
+        [*_facts(result), *facts, *_way_on(result)],
+        [*_tables(result), *solution.tables(result, "The best choice found")],
+        solved.reading,
+    )
 
 
 def percent(within: float) -> str:
@@ -37,20 +53,20 @@ def lists(listed: Sequence[Sequence[str]], d: int) -> Facts:
     return [*facts, ("Never", f"the other {text.count(never, 'feature')}" if never else "none")]
 
 
-def verdict(result: Surveyed) -> str:
+def _verdict(result: Surveyed) -> str:
     listed = result.always, result.sometimes, result.undecided
-    choices = phrases.rivals(result.k, bool(result.include or result.exclude))
+    choices = phrases.rivals_of(result)
     return f"it is proven that {finding(choices, result.within, listed, result.input.shape[1])}."
 
 
-def facts(result: Surveyed) -> Facts:
+def _facts(result: Surveyed) -> Facts:
     names = names_of(result)
     order = np.array(in_order(result))
     sometimes = [names[i] for i in order[np.isin(order, result.sometimes)]]
     return lists([result.always_features, sometimes, result.undecided_features], result.input.shape[1])
 
 
-def way_on(result: Surveyed) -> Facts:
+def _way_on(result: Surveyed) -> Facts:
     if not len(result.undecided):
         return []
     notes = []
@@ -95,7 +111,7 @@ def _loss(result: Surveyed, place: int) -> str:
     return text.share(loss / result.value) if result.value > result.tolerance else text.number(loss)
 
 
-def tables(result: Surveyed) -> list[TextTable]:
+def _tables(result: Surveyed) -> list[TextTable]:
     return [_features(result), _next_best(result)] if len(result.supports) > 1 else [_features(result)]
 
 

@@ -11,10 +11,16 @@ from certpca.core.instance import Source
 from certpca.findings import NEAR_COPY, Audited, Progress, Solved
 from certpca.options import Reading
 from certpca.report import text
+from certpca.report.parts import Facts
 
-Facts = list[tuple[str, str]]  # (label, text)
+Counts = tuple[int, ...] | None
 
-EASIER = "a longer --time-limit, a wider --gap or a smaller k"
+OPENINGS = {
+    "optimal": "Optimal",
+    "time_limit": "Stopped at the time limit",
+    "interrupted": "Interrupted",
+    "finished": "Finished",
+}
 _SHOWN_GROUPS = 3  # of near-copies, and as many names of each
 _LONGEST_NAME = 30
 _PROOFS = {
@@ -23,12 +29,29 @@ _PROOFS = {
 }
 
 
-def problem(k: int, r: int) -> str:
-    return f"{text.count(k, 'feature')}, {text.count(r, 'component')}"
+def _each(nonzeros: tuple[int, ...]) -> str:
+    if len(set(nonzeros)) == 1:
+        return text.count(nonzeros[0], "feature") + " each" * (len(nonzeros) > 1)
+    return f"{', '.join(map(str, nonzeros[:-1]))} and {nonzeros[-1]} features"
 
 
-def rivals(k: int, constrained: bool) -> str:
-    return f"{'allowed ' if constrained else ''}choice of {text.count(k, 'feature')}"
+def problem(k: int, r: int, nonzeros: Counts) -> str:
+    if not nonzeros:
+        return f"{text.count(k, 'feature')}, {text.count(r, 'component')}"
+    return f"{text.count(r, 'orthogonal component' if r > 1 else 'component')} of {_each(nonzeros)}"
+
+
+def rivals(k: int, r: int, nonzeros: Counts, constrained: bool) -> str:
+    what = problem(k, r, nonzeros) if nonzeros else text.count(k, "feature")
+    return f"{'allowed ' * constrained}choice of {what}"
+
+
+def rivals_of(result: Solved) -> str:
+    return rivals(result.k, result.r, result.nonzeros, bool(result.include or result.exclude))
+
+
+def easier(result: Solved) -> str:
+    return f"a longer --time-limit, a wider --gap or {'fewer nonzeros' if result.nonzeros else 'a smaller k'}"
 
 
 class Interval(NamedTuple):
@@ -68,8 +91,7 @@ def finding(result: Solved, subject: str, proved: Interval) -> str:
     if result.upper_bound is None:
         return "there is no bound, so nothing is proven about how much better another choice could be"
     basis = "it is proven that" if result.proof == "verified" else "if the solver is accurate,"
-    others = rivals(result.k, bool(result.include or result.exclude))
-    return f"{basis} {claim(others, subject, proved)}"
+    return f"{basis} {claim(rivals_of(result), subject, proved)}"
 
 
 def loss(audited: Interval) -> str:
@@ -90,13 +112,15 @@ def way_on(result: Solved) -> Facts:
         return []
     span = f"between {text.floor(result.value)} and {text.bound(result.upper_bound)}"
     holds = f"the features below are a valid choice, and the best possible variance lies {span}"
-    step = f"run it again with {EASIER}"
+    step = f"run it again with {easier(result)}"
     if result.bound == "search" and not isinstance(result, Audited):
         if isinstance(result.certificate, str | os.PathLike):
             name = shlex.quote(os.fsdecode(result.certificate))
-            step = f"add --resume {name} to the same command, to continue from here. Or try {EASIER}"
+            step = f"add --resume {name} to the same command, to continue from here. Or try {easier(result)}"
         elif result.certificate:
-            step = f"solve again with resume=result.certificate, to continue from here. Or try {EASIER}"
+            step = (
+                f"solve again with resume=result.certificate, to continue from here. Or try {easier(result)}"
+            )
         else:
             step += ". With --certificate FILE, a later run can continue by --resume FILE"
     return [("Still proven" if result.proof == "verified" else "By the solver", holds), ("To go on", step)]

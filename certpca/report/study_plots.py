@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from certpca.arrays import Floats
-from certpca.findings import Comparable, Row, comparable, grouped, proved
+from certpca.report.study_rows import Comparable, Row, comparable, grouped, proved
 from certpca.report.text import count, printable
 
 SHORTEST_SECONDS = 1e-3  # times and gaps below these are ties, and a logarithmic axis has no 0

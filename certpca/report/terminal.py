@@ -4,9 +4,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from certpca.report.phrases import Facts
-from certpca.report.summary import Summary
-from certpca.report.table import TextTable
+from certpca.report.parts import Facts, Summary, TextTable
 from certpca.report.text import printable
 
 _UNLIMITED = 100_000  # columns: a wide table may wrap on the screen, but no name or digit is cut

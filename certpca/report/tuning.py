@@ -1,8 +1,8 @@
 """What there is to say about a tuning, as text."""
 
 from certpca.findings import Choice, Trial, Tuned
-from certpca.report import phrases, stating, text
-from certpca.report.table import TextTable
+from certpca.report import phrases, text
+from certpca.report.parts import Facts, Summary, TextTable
 
 _OPENINGS = {"finished": "", "time_limit": "Stopped at the time limit. ", "interrupted": "Interrupted. "}
 _OTHERS = 20  # features that are listed beside the chosen ones
@@ -10,15 +10,23 @@ _LONGEST_NAME = 30  # in the opening list; the table has them whole
 _STEADY = 0.8  # share of the resamples from which a feature is called stable
 
 
+def summary(tuned: Tuned) -> Summary:
+    settled = tuned.status == "finished" and tuned.structure == "sparse" and not tuned.edges
+    tables = [_scores(tuned), _stability(tuned)]
+    return Summary(
+        "Choosing k and r", _verdict(tuned), settled, _facts(tuned), tables, phrases.reading(tuned.input)
+    )
+
+
 def _problem(pair: Choice | Trial) -> str:
-    return stating.problem(pair.k, pair.r, pair.nonzeros)
+    return phrases.problem(pair.k, pair.r, pair.nonzeros)
 
 
 def _flags(best: Choice) -> str:
     return f"--{'nonzeros' if best.nonzeros else 'k'} {best.size} --r {best.r}"
 
 
-def verdict(tuned: Tuned) -> str:
+def _verdict(tuned: Tuned) -> str:
     best = _problem(tuned.best)
     if tuned.structure == "none":
         finding = (
@@ -37,10 +45,6 @@ def verdict(tuned: Tuned) -> str:
     return _OPENINGS[tuned.status] + finding
 
 
-def is_settled(tuned: Tuned) -> bool:
-    return tuned.status == "finished" and tuned.structure == "sparse" and not tuned.edges
-
-
 def resampled(tuned: Tuned) -> str:
     """What the shares are shares of."""
     if tuned.resamples:
@@ -48,7 +52,7 @@ def resampled(tuned: Tuned) -> str:
     return text.count(tuned.folds, "training fold")
 
 
-def facts(tuned: Tuned) -> phrases.Facts:
+def _facts(tuned: Tuned) -> Facts:
     best, stable = tuned.best, sum(tuned.stability[key] >= _STEADY for key in tuned.chosen_keys)
     found = [
         ("Best", _problem(best)),
@@ -116,7 +120,3 @@ def _stability(tuned: Tuned) -> TextTable:
     return TextTable(
         "How often each feature is chosen", note, ["Share", "In the best", "Feature"], rows, (1, 2)
     )
-
-
-def tables(tuned: Tuned) -> list[TextTable]:
-    return [_scores(tuned), _stability(tuned)]

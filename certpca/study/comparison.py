@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from certpca.findings import Comparable, Row, comparable, grouped, proved
 from certpca.report import text
-from certpca.report.table import TextTable
+from certpca.report.parts import TextTable
+from certpca.report.study_rows import Comparable, Row, comparable, grouped, proved
 from certpca.study.results import Study
 
 METHODS_ACROSS = 8  # columns that fit a screen

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import replace
 
-from certpca.report.table import TextTable
+from certpca.report.parts import TextTable
 from certpca.report.text import printable
 from certpca.study.comparison import all_tables, tally
 from certpca.study.latex_text import FALLBACK, latex_text

@@ -1,8 +1,8 @@
 """A study's HTML report."""
 
-from certpca.findings import grouped, proved
 from certpca.report import study_plots as plots
 from certpca.report.html import inline_image, render
+from certpca.report.study_rows import grouped, proved
 from certpca.study import comparison
 from certpca.study.results import Study
 

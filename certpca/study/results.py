@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from certpca.atomic import PathLike
-from certpca.findings import Row
 from certpca.io import csv_text
+from certpca.report.study_rows import Row
 from certpca.study import folder as files
 from certpca.study.labels import case_labels, counted, method_labels
 from certpca.study.records import Manifest, Record, Run

@@ -72,8 +72,8 @@ def run_study(
 
 def write_outputs(study: Study, folder: Path) -> None:
     from certpca.study.latex import latex
+    from certpca.study.markdown import markdown
     from certpca.study.page import page
-    from certpca.study.tables import markdown
 
     write_csv(study, folder)
     write_history(study, folder)

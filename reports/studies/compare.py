@@ -4,12 +4,12 @@ import csv
 import statistics
 from pathlib import Path
 
-from certpca.findings import Row, grouped
 from certpca.report import text
-from certpca.report.table import TextTable
+from certpca.report.parts import TextTable
+from certpca.report.study_rows import Row, grouped
 from certpca.study import open_study
 from certpca.study.comparison import gap, seconds
-from certpca.study.tables import markdown_table
+from certpca.study.markdown import markdown_table
 
 HERE = Path(__file__).parent
 PRINTED = 0.0005  # the published figures have three decimals

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from certpca import InputError
-from certpca.findings import comparable
 from certpca.report.study_plots import gap_cost, performance_ratios, time_cost, time_profile
+from certpca.report.study_rows import comparable
 from certpca.study import comparison, open_study, plan_study, run_study
 from certpca.study.latex import latex
 from certpca.study.records import Record

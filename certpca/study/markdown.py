@@ -2,7 +2,7 @@
 
 import re
 
-from certpca.report.table import TextTable
+from certpca.report.parts import TextTable
 from certpca.report.text import printable
 from certpca.study.comparison import all_tables, tally
 from certpca.study.results import Study
