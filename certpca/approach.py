@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from certpca.primal.solution import Solution
 
 if TYPE_CHECKING:
     from certpca.search import Search
+    from certpca.search.several import OneOfSeveral
+    from certpca.search.splitting import Start
     from certpca.separate.solutions import Finder
     from certpca.separate.tree import SeparateSearch
 
@@ -46,13 +48,18 @@ class Approach:
         """A good solution from any features, and perhaps loadings on them."""
         return improve(self.problem, resize(self.problem, support), budget)
 
-    def search(
-        self, ledger: Ledger, pca: float | None, recorded: bool, **sharing: Any
-    ) -> Search | SeparateSearch:
-        """`sharing` is the keywords of `Search` for one of several."""
+    def search(self, ledger: Ledger, pca: float | None, recorded: bool) -> Search | SeparateSearch:
         from certpca.search import Search
 
-        return Search(ledger, pca, **sharing)
+        return Search(ledger, pca)
+
+    def one_of(
+        self, count: int, ledger: Ledger, pca: float | None, recorded: bool, neighbour: Start | None
+    ) -> OneOfSeveral | SeparateSearch:
+        """The search for one of `count` problems, which take turns."""
+        from certpca.search.several import OneOfSeveral
+
+        return OneOfSeveral(ledger, pca, count, neighbour)
 
 
 class _Separately(Approach):
@@ -94,10 +101,16 @@ class _Separately(Approach):
             finder.try_solution(support[allowed], loadings[allowed], budget)
         return finder.solution
 
-    def search(self, ledger: Ledger, pca: float | None, recorded: bool, **sharing: Any) -> SeparateSearch:
+    def search(self, ledger: Ledger, pca: float | None, recorded: bool) -> SeparateSearch:
+        return self.one_of(1, ledger, pca, recorded, None)
+
+    def one_of(
+        self, count: int, ledger: Ledger, pca: float | None, recorded: bool, neighbour: Start | None
+    ) -> SeparateSearch:
+        from certpca.search.several import share_of
         from certpca.separate.tree import SeparateSearch
 
-        return SeparateSearch(ledger, self._finder, pca, recorded, sharing.get("share", 1))
+        return SeparateSearch(ledger, self._finder, pca, recorded, share_of(count))
 
 
 def _adapted(approach: Approach, neighbour: Solution, budget: Budget) -> Solution:

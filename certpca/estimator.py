@@ -28,8 +28,7 @@ from certpca.io.table import is_dask
 from certpca.likelihood import HeldOut, Training
 from certpca.options import Limits, Reading
 from certpca.primal import Primal
-from certpca.primal.given import as_given
-from certpca.primal.solution import in_span
+from certpca.primal.solution import as_given, in_span
 from certpca.report import phrases
 from certpca.rotation import Rotation
 from certpca.solve import solve

@@ -31,7 +31,7 @@ from certpca.result import PathResult
 from certpca.rotation import Rotation, check_rotation
 
 if TYPE_CHECKING:
-    from certpca.search import Search
+    from certpca.search.several import OneOfSeveral
     from certpca.separate.tree import SeparateSearch
 
 MAX_SIZES = 500  # each holds a search
@@ -168,15 +168,14 @@ class _Schedule:
     ) -> None:
         self._approaches = approaches
         self._ledgers, self._budget, self._pca, self._share_bounds = ledgers, budget, pca, share_bounds
-        self._searches: list[Search | SeparateSearch] = []
+        self._searches: list[OneOfSeveral | SeparateSearch] = []
         self.seconds = [0.0] * len(ledgers)
 
-    def run(self) -> list[Search | SeparateSearch]:
+    def run(self) -> list[OneOfSeveral | SeparateSearch]:
         ledgers, start = self._ledgers, None
-        share = 1 / min(len(ledgers), 8)
         for position, ledger in enumerate(ledgers):
-            search = self._approaches[position].search(
-                ledger, self._pca, not self._share_bounds, share=share, neighbour=start
+            search = self._approaches[position].one_of(
+                len(ledgers), ledger, self._pca, not self._share_bounds, start
             )
             self._searches.append(search)
             self._turn(position, min(_FIRST_SLICE, self._budget.remaining / (2 * (len(ledgers) - position))))

@@ -14,8 +14,7 @@ from certpca.core.stored import MALFORMED, Certificate, check_readable, integers
 from certpca.core.value import proven_value
 from certpca.errors import InputError
 from certpca.ledger import Ledger
-from certpca.primal.given import as_given
-from certpca.primal.solution import fit
+from certpca.primal.solution import as_given, fit
 
 
 @contextmanager

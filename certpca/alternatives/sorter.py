@@ -9,7 +9,9 @@ from __future__ import annotations
 
 import math
 import sys
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -20,7 +22,7 @@ from certpca.alternatives.witnesses import Witnesses
 from certpca.arrays import Indices
 from certpca.budget import Budget
 from certpca.core.node import Node
-from certpca.core.steps import Branch, Close
+from certpca.core.steps import Branch, Close, Judge
 from certpca.findings import Bound
 from certpca.ledger import Ledger
 from certpca.primal import fit
@@ -28,7 +30,7 @@ from certpca.primal.solution import Solution
 from certpca.search import Search
 from certpca.search.case import Case, is_flat
 from certpca.search.settings import Settings
-from certpca.search.work import Advance, Waiting
+from certpca.search.work import Advance, Waiting, work
 
 # Further runs of the portfolio are left to the solve.
 _USUAL = Settings(branching=replace(Settings.branching, first_heuristic=sys.maxsize))
@@ -108,11 +110,11 @@ class Sorter(Search):
         """
         return self._holds_steady(waiting.node), -math.inf if waiting.depth <= 1 else waiting.node.bound
 
-    def _settings_for(self, waiting: Waiting) -> Settings:
+    def _job(self, judge: Judge, waiting: Waiting) -> Callable[[], Advance]:
         """Where many features are unseen, iterating on after the bound has settled drops many of them."""
         questions = self._questions(waiting.node)
         is_patient = questions and not len(questions[0]) and len(questions[1]) > SETTINGS.patient_from
-        return _PATIENT if is_patient else self._settings
+        return partial(work, judge, waiting, self.ledger.best, _PATIENT if is_patient else self._settings)
 
     def _push(self, waiting: Waiting) -> None:
         if not self._settles(waiting):

@@ -45,6 +45,19 @@ class Lists(NamedTuple):
     near: Indices
     scores: Floats
 
+    @staticmethod
+    def of(near: Indices, scores: Floats) -> "Lists":
+        """From lists in any order."""
+        order = np.argsort(-scores, axis=1)
+        return Lists(np.take_along_axis(near, order, axis=1), np.take_along_axis(scores, order, axis=1))
+
+
+def crowd(problem: Problem) -> int:
+    """How many free features rival the chosen variances, or 0 if so few that variances tell which to take."""
+    variances, places = problem.instance.diagonal[problem.free], problem.k - len(problem.forced)
+    rivals = int(np.count_nonzero(variances >= _SETTINGS.rival * np.partition(variances, -places)[-places]))
+    return rivals * (rivals >= _SETTINGS.crowd * problem.k)
+
 
 def clustered(problem: Problem, size: int, budget: Budget) -> tuple[Solution, Indices] | None:
     """The best support of clusters, and `size` free features to search further: its own and the best lists'.
@@ -54,10 +67,9 @@ def clustered(problem: Problem, size: int, budget: Budget) -> tuple[Solution, In
     places, variances = problem.k - len(problem.forced), problem.instance.diagonal[problem.free]
     if not 0 < places < len(variances) or problem.r == problem.k or budget.expired:
         return None
-    order = np.argsort(-variances, kind="stable")
-    rivals = int(np.count_nonzero(variances >= _SETTINGS.rival * variances[order[places - 1]]))
-    if rivals < max(_SETTINGS.crowd * problem.k, size):
+    if (rivals := crowd(problem)) < size:
         return None
+    order = np.argsort(-variances, kind="stable")
     count = max(1, min(rivals, _SETTINGS.entries // problem.instance.d, _SETTINGS.listed // places))
     centres = order[np.linspace(0, rivals - 1, affordable(problem.instance, count, budget)).astype(np.intp)]
     lists = neighbour_lists(problem, problem.free[centres], places, budget)
@@ -83,8 +95,7 @@ def neighbour_lists(problem: Problem, centres: Indices, depth: int, budget: Budg
         scores = column_scores(
             np.take_along_axis(rows, near, axis=1), instance.diagonal[part], float(instance.magnitude.max())
         )
-        order = np.argsort(-scores, axis=1)
-        parts.append([np.take_along_axis(x, order, axis=1) for x in (near, scores)])
+        parts.append(Lists.of(near, scores))
         if budget.expired:
             break
     return Lists(*map(np.vstack, zip(*parts, strict=True)))

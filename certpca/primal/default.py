@@ -8,7 +8,7 @@ import numpy as np
 from certpca.arrays import Floats, Indices, largest
 from certpca.budget import Budget, last_in_time
 from certpca.instance import Problem
-from certpca.primal.clusters import clustered
+from certpca.primal.clusters import Lists, cluster_supports, clustered, crowd
 from certpca.primal.moves import grow
 from certpca.primal.polish import climb, improve
 from certpca.primal.pool import Batch, Pool
@@ -74,6 +74,8 @@ def _rounds(problem: Problem, support: Indices, budget: Budget, seed: int, effor
             support = solution.support
         if budget.expired:
             break
+    if whole and problem.r > 1 and crowd(problem) and not budget.expired:
+        support = whole.features[_or_clusters(problem, whole, whole.positions(support), budget)]
     if whole:
         yield fit(problem.instance, support, problem.r)
 
@@ -90,6 +92,18 @@ def _round(pool: Pool, best: Indices, first: bool, rng: np.random.Generator, bud
         parts = _parts(pool, scores, _winner(pool, found), count, rng)
         found.append(climb(pool, grow(pool, parts, budget), count // 2, budget))
     return _winner(pool, found)
+
+
+def _or_clusters(problem: Problem, pool: Pool, best: Indices, budget: Budget) -> Indices:
+    """`best`, or a better support of r separate clusters, on a pool of all the features."""
+    places = pool.k - pool.forced
+    scores = column_scores(pool.A, pool.diagonal, 1.0)[pool.forced :, pool.forced :]
+    near = largest(scores, places)
+    free = pool.forced + np.unique(
+        cluster_supports(problem, Lists.of(near, np.take_along_axis(scores, near, axis=1))), axis=0
+    )
+    starts = np.hstack([np.tile(np.arange(pool.forced), (len(free), 1)), free])
+    return _winner(pool, [pool.fit(best[None]), climb(pool, pool.fit(starts), _SETTINGS.swapped, budget)])
 
 
 def _winner(pool: Pool, batches: list[Batch]) -> Indices:

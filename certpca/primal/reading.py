@@ -60,7 +60,8 @@ def neighbours_by_promise(
     Reading ends with the budget, or after a column whose variance is below `least`.
     """
     step, scale = max(1, CHUNK // instance.d), float(instance.magnitude.max())
-    neighbours, promise = [np.empty((0, depth), np.intp)], [np.empty(0)]
+    neighbours: list[Indices] = [np.empty((0, depth), np.intp)]
+    promise: list[Floats] = [np.empty(0)]
     with suppress(Expired):
         for top in range(0, len(read), step):
             rows = instance.within(budget).columns(cols := read[top : top + step]).T

@@ -47,3 +47,8 @@ def in_span(instance: Instance, support: Indices, basis: Floats) -> Solution:
     """The solution that spans the columns of `basis`, whose rows follow the sorted `support`."""
     V, values = ritz(instance.block(support, support), basis, basis.shape[1])
     return Solution(support, with_stable_signs(V), values.copy())
+
+
+def as_given(instance: Instance, support: Indices, V: Floats) -> Solution:
+    """The loadings as they are."""
+    return Solution(support, V, np.einsum("ij,ij->j", V, instance.block(support, support) @ V))

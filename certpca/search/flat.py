@@ -47,7 +47,12 @@ class Cooled:
 
     @property
     def nbytes(self) -> int:
-        return self.step.L.nbytes + self.step.M.nbytes if self.step else 0
+        return self.held + (self.step.L.nbytes + self.step.M.nbytes if self.step else 0)
+
+    @property
+    def held(self) -> int:
+        """The bytes of A among those."""
+        return sum(strip.nbytes for strip in self.ground[0].kept.values()) if self.ground else 0
 
     def on(self, features: Indices) -> Implicit | None:
         """The multipliers on some of the features, in their order."""

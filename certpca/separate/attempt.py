@@ -37,7 +37,7 @@ class Part:
         gap = min(max(slack / (abs(solution.value) or 1.0), MIN_GAP), 1e9)
         limits = Limits(gap, None, None, prover.ledger.limits.seed)
         self.ledger = Ledger(problem, limits, solution, self.writer.record if prover.kept else None)
-        self._search: Search | PricedSearch
+        self._search: Search
         if isinstance(problem, Priced):
             value = solution.value + float(problem.prices[support].sum())
             self.ledger.best = replace(self.ledger.best, value=value, cutoff=value + slack)
@@ -57,9 +57,8 @@ class Part:
 
     def advance(self, budget: Budget, tolerated: float) -> None:
         if isinstance(self._search, PricedSearch):
-            self._search.advance(budget, self._planned + tolerated)
-        else:
-            self._search.advance(budget)
+            self._search.ceiling = self._planned + tolerated
+        self._search.advance(budget)
 
 
 class Attempt:

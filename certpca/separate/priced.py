@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections import deque
+import math
+import sys
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import fields, replace
 from functools import partial
@@ -18,18 +18,19 @@ from certpca.core.node import Evaluation, Node
 from certpca.core.separate.priced import PRICED_STEPS, Exhaustion, Priced, PricedBranch, exhaustion_entries
 from certpca.core.steps import Bounding, Judge
 from certpca.errors import Rejected
+from certpca.findings import Bound
 from certpca.ledger import Ledger
 from certpca.primal.incumbent import Incumbent
-from certpca.primal.solution import fit
+from certpca.primal.solution import Solution, fit
 from certpca.search import compact, implicit
 from certpca.search.case import Case
 from certpca.search.floors import try_spectral
-from certpca.search.frontier import Frontier
 from certpca.search.kernels.douglas_rachford import Controls
 from certpca.search.settings import Settings
 from certpca.search.splitting import Splitting, Start
 from certpca.search.tighten import Pause, tighten
-from certpca.search.work import Waiting
+from certpca.search.tree import Search
+from certpca.search.work import Advance, Waiting
 from certpca.separate.kernels.priced import estimate_priced, iterate_priced
 from certpca.separate.kernels.sparse_vectors import FORCED, Rules, Vectors, climb_each
 from certpca.separate.settings import Sizes
@@ -53,9 +54,16 @@ class PricedCase(Case):
         return self.links[-1].children
 
     def try_support(self, support: Indices) -> None:
-        solution = fit(self.problem.instance, support, 1)
-        if (value := solution.value + float(self.prices[support].sum())) > self.best.value:
-            self.best = replace(self.best, solution=solution, value=value, cutoff=value + self.best.slack)
+        self.best = _offered(self.best, fit(self.problem.instance, support, 1), self.prices)
+
+
+def _offered(best: Incumbent, solution: Solution, prices: Floats) -> Incumbent:
+    value = solution.value + float(prices[solution.support].sum())
+    return (
+        replace(best, solution=solution, value=value, cutoff=value + best.slack)
+        if value > best.value
+        else best
+    )
 
 
 class PricedSplitting(Splitting):
@@ -86,54 +94,41 @@ class PricedSplitting(Splitting):
             self._case.try_support(np.sort(self.node.features[S[0]]))
 
 
-class PricedSearch:
-    """The search of a ledger's priced problem, until its bound meets the ledger's cutoff."""
+class PricedSearch(Search):
+    """The search of a ledger's priced problem. It gives up once a support lifts the cutoff past `ceiling`."""
 
     def __init__(self, ledger: Ledger, settings: Settings, sizes: Sizes, priority: Floats) -> None:
-        self.ledger, self._settings, self._priority = ledger, settings, priority
-        self._exhausted = sizes.exhausted
+        branching = replace(settings.branching, first_heuristic=sys.maxsize)  # the portfolio knows no prices
+        super().__init__(ledger, settings=replace(settings, branching=branching))
+        self.ceiling, self._priority, self._exhausted = math.inf, priority, sizes.exhausted
         self._threaded = ledger.judge.root.size >= sizes.threaded
-        ledger.take_origins()  # so that it keeps no more of them
-        self._frontier = Frontier(settings.branching.memory)
-        self._frontier.push(Waiting(ledger.open[0]))
 
-    def advance(self, budget: Budget, ceiling: float) -> None:
-        """It also stops once a support is found that lifts the cutoff past `ceiling`.
+    def advance(self, budget: Budget) -> Bound:
+        return super().advance(budget if self._threaded else replace(budget, threads=1))
 
-        Nodes are taken back in the order in which they were handed out, so the search is repeatable.
-        """
-        ledger, frontier, judge = self.ledger, self._frontier, self.ledger.judge.within(budget)
-        threads = budget.threads if self._threaded else 1
-        tasks: deque[Callable[[], tuple[PricedCase, list[Waiting]]]] = deque()
-        with ThreadPoolExecutor(threads) as pool:
-            while (has_more := frontier and not budget.expired and ledger.best.cutoff <= ceiling) or tasks:
-                if has_more and len(tasks) < max(2, threads + 1):
-                    task = partial(self._visit, judge, frontier.pop(), ledger.best)
-                    tasks.append(pool.submit(task).result if threads > 1 else task)
-                    continue
-                case, children = tasks.popleft()()
-                ledger.best = max(ledger.best, case.best, key=lambda best: best.value)
-                ledger.apply(*case.links)
-                for child in reversed(children):
-                    frontier.push(child)
+    def _gives_up(self) -> bool:
+        return self.ledger.best.cutoff > self.ceiling
 
-    def _visit(self, judge: Judge, waiting: Waiting, best: Incumbent) -> tuple[PricedCase, list[Waiting]]:
-        """The work on a node, and what it leaves open."""
-        case = PricedCase(judge, waiting.node, best, self._settings)
+    def _job(self, judge: Judge, waiting: Waiting) -> Callable[[], Advance]:
+        return partial(self._visit, judge, waiting, self.ledger.best)
+
+    def _offer(self, solution: Solution) -> None:
+        self.ledger.best = _offered(self.ledger.best, solution, cast(Priced, self.ledger.problem).prices)
+
+    def _visit(self, judge: Judge, waiting: Waiting, best: Incumbent) -> Advance:
+        case, halves = PricedCase(judge, waiting.node, best, self._settings), []
         with suppress(Expired):
             case.budget.check()
             waiting, feature = self._work(case, waiting)
             if feature is not None:
-                halves = case.branch(feature)
-                return case, [Waiting(half, waiting.start, waiting.depth + 1) for half in halves]
-        return case, [] if case.closed else [replace(waiting, node=case.node)]
+                halves = [Waiting(half, waiting.start, waiting.depth + 1) for half in case.branch(feature)]
+        children = halves or ([] if case.closed else [replace(waiting, node=case.node)])
+        return Advance(tuple(case.links), case.best.solution, tuple(children))
 
     def _work(self, case: PricedCase, waiting: Waiting) -> tuple[Waiting, int | None]:
         """Take the node one stage on. Returns where its work goes on, and a feature to branch on, if any."""
         settings, before = self._settings.screening, case.node.size
-        if case.room <= 0:
-            case.close()
-        elif exhaustion_entries(case.problem.k, case.node) <= self._exhausted:
+        if exhaustion_entries(case.problem.k, case.node) <= self._exhausted:
             _exhaust(case)
         if case.closed:
             return waiting, None

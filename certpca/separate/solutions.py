@@ -9,8 +9,7 @@ from certpca.budget import Budget
 from certpca.core.separate.node import Slot
 from certpca.core.separate.problem import Separate
 from certpca.instance.spectrum import leading_factor
-from certpca.primal.given import as_given
-from certpca.primal.solution import Solution, with_stable_signs
+from certpca.primal.solution import Solution, as_given, with_stable_signs
 from certpca.separate.ground import Ground, chosen
 from certpca.separate.kernels.sparse_vectors import FORCED, Penalty, Rules, Vectors, climb_each, settle
 from certpca.separate.settings import Solutions

@@ -14,39 +14,26 @@ from certpca.budget import Budget
 from certpca.core.separate.problem import Separate
 from certpca.instance import Instance, Problem
 from certpca.instance.spectrum import leading_eigenpairs
-from certpca.primal import fit, improve
-from certpca.primal.clusters import cluster_supports, neighbour_lists
-from certpca.primal.polish import climb
-from certpca.primal.pool import Pool
+from certpca.primal import improve
+from certpca.primal.clusters import neighbour_lists
+from certpca.primal.reading import first_distinct
 from certpca.primal.solution import Solution
 
 _SIZE = 600  # features, unless k needs more: as many as the solution methods search whole
 _ENTRIES = 60_000_000  # of A that are read at most, about half a second's worth
-_PRODUCTS = 2e9  # multiplications for those, where each is a sum over many samples: a second or two
+_SECONDS = 1.5  # for those, where each is a sum over many samples
 _LISTED = 2_000_000  # neighbours kept in all
 _RIVAL = 0.5  # past the first `_SIZE`, a centre has at least this share of the k-th largest variance
 _SCALES = 4  # sizes of cluster that are looked for
-_SWAPPED = 4  # supports of clusters that go on from TPM to swaps
 
 
 class _Unaided(Approach):
-    """With no search to mend a poor solution, it starts afresh more often, and also from clusters.
+    """With no search to mend a poor solution, it starts afresh more often.
 
     One fold that misses a group is enough to make the right pair lose.
     """
 
     afresh = 1.3
-
-    def solution(self, budget: Budget) -> Solution:
-        problem, usual = self.problem, super().solution(budget)
-        places = problem.k - len(problem.forced)
-        if problem.r in (1, problem.k) or not 0 < places < len(problem.free) or budget.expired:
-            return usual
-        pool, lists = Pool(problem, problem.free), neighbour_lists(problem, problem.free, places, budget)
-        free = pool.forced + np.unique(cluster_supports(problem, lists), axis=0)
-        starts = np.hstack([np.tile(np.arange(pool.forced), (len(free), 1)), free])
-        (found,) = climb(pool, pool.fit(starts), _SWAPPED, budget).best(problem.r, 1).supports
-        return max(usual, fit(problem.instance, pool.features[found], problem.r), key=lambda one: one.value)
 
 
 class Shortlist:
@@ -91,7 +78,7 @@ class Shortlist:
         order = np.argsort(-variances, kind="stable")
         rivals = int(np.count_nonzero(variances >= _RIVAL * variances[order[depth - 1]]))
         most = min(
-            _ENTRIES // instance.d, _LISTED // depth, int(_PRODUCTS / (instance.matrix.column_cost or 1))
+            _ENTRIES // instance.d, _LISTED // depth, int(_SECONDS / max(instance.matrix.column_cost, 1e-9))
         )
         centres: Indices = order[: max(_SIZE, rivals)]
         if len(centres) > max(_SIZE, most):  # variances cannot tell which to read, but ordinary PCA may
@@ -106,8 +93,7 @@ class Shortlist:
 def _in_turn(rankings: Sequence[Indices], count: int) -> Indices:
     """The first distinct features, when each ranking gives its next in turn."""
     turns = np.concatenate([np.arange(len(ranking)) for ranking in rankings])
-    listed = np.concatenate(rankings)[np.argsort(turns, kind="stable")]
-    return listed[np.sort(np.unique(listed, return_index=True)[1])[:count]]
+    return first_distinct([np.concatenate(rankings)[np.argsort(turns, kind="stable")]], count)
 
 
 def _in_time(stages: Iterator[list[Solution]], budget: Budget) -> list[Solution]:

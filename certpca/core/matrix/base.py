@@ -55,6 +55,25 @@ class Matrix(ABC):
         return self.columns(np.arange(self.shape[1]))
 
 
+class Held(Matrix):
+    """All d x d entries are in memory, in a read-only array."""
+
+    is_held = True
+    _A: Floats
+
+    def block(self, rows: Indices, cols: Indices) -> Floats:
+        return self._A[np.ix_(rows, cols)]
+
+    def columns(self, cols: Indices) -> Floats:
+        return self._A[cols].T
+
+    def matmul(self, V: Floats) -> Floats:
+        return self._A @ V
+
+    def dense(self) -> Floats:
+        return self._A
+
+
 class Covariance(Matrix):
     """The matrix of data, which is semidefinite by construction."""
 

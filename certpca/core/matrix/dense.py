@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from certpca.arrays import Floats, Indices
-from certpca.core.matrix.base import Matrix, Namer
+from certpca.core.matrix.base import Held, Namer
 from certpca.core.matrix.checks import asymmetric_cell, check_values, is_sparse, real_array, row_scales
 from certpca.core.matrix.digest import digest_of_dense
 from certpca.core.rounding import LARGEST, TINY, gamma
@@ -15,7 +14,7 @@ from certpca.errors import InputError
 MAX_ORDER = 30_000
 
 
-class GivenMatrix(Matrix):
+class GivenMatrix(Held):
     """A = (M + M') / 2 for the input M, divided by sqrt(A_ii A_jj) if standardised."""
 
     kind = "matrix"
@@ -63,15 +62,3 @@ class GivenMatrix(Matrix):
         if version not in self._digests:
             self._digests[version] = digest_of_dense(self._A, version)
         return self._digests[version]
-
-    def block(self, rows: Indices, cols: Indices) -> Floats:
-        return self._A[np.ix_(rows, cols)]
-
-    def columns(self, cols: Indices) -> Floats:
-        return self._A[cols].T
-
-    def matmul(self, V: Floats) -> Floats:
-        return self._A @ V
-
-    def dense(self) -> Floats:
-        return self._A

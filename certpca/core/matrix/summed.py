@@ -12,7 +12,7 @@ import numpy as np
 
 from certpca.arrays import Floats, Indices
 from certpca.budget import Budget
-from certpca.core.matrix.base import Covariance, Namer
+from certpca.core.matrix.base import Covariance, Held, Namer
 from certpca.core.matrix.checks import check_size, is_sparse
 from certpca.core.matrix.kept import Kept
 from certpca.core.matrix.passes import Chunk, Passes, Plan
@@ -95,24 +95,13 @@ class Summed(Covariance):
         return sparse.vstack(parts, "csr")
 
 
-class Formed(Summed):
+class Formed(Held, Summed):
     """The samples are not kept, and are read again only for their own sake."""
-
-    is_held = True
 
     def _took(self, sums: Sums) -> None:
         every = np.arange(self.shape[1])
         self._A = np.ascontiguousarray(self._entries(sums.products, every, every))
         self._A.flags.writeable = False
-
-    def block(self, rows: Indices, cols: Indices) -> Floats:
-        return self._A[np.ix_(rows, cols)]
-
-    def columns(self, cols: Indices) -> Floats:
-        return self._A[cols].T
-
-    def matmul(self, V: Floats) -> Floats:
-        return self._A @ V
 
 
 class OnDemand(Summed):
