@@ -86,7 +86,7 @@ def _of_pandas(column: Any) -> Any:
         return Times(column)
     if column.dtype.kind == "b" or column.dtype.name == "category":
         codes, cells = column.factorize()  # a gap has the code -1
-        return Coded(codes, np.append(cells.to_numpy(object), None))
+        return Coded(codes, np.append(cells.to_numpy(object), np.array([None])))
     return np.where(column.isna(), None, column.to_numpy(object))
 
 

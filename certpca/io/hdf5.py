@@ -18,9 +18,8 @@ def read_hdf5(path: Path, options: Reading) -> Table:
         if len(genomes) == 1 and options.key not in genomes:
             return table_of_group(next(iter(genomes.values())), path, options)
         if genomes:
-            key = choose(
-                {name: stored(item["shape"], path) for name, item in genomes.items()}, options.key, "genome"
-            )
+            shapes = {name: stored(item["shape"], path) for name, item in genomes.items()}
+            key = choose(shapes, options.key, "genome")
             return replace(table_of_group(genomes[key], path, replace(options, key=None)), key=key)
         names: list[str] = []
         file.visit(names.append)

@@ -32,19 +32,21 @@ def read_parquet(path: Path, options: Reading) -> Table:
     parquet = require("pyarrow.parquet", "parquet")
     require("pandas", "parquet")
     files, groups, heights = parts_of(path.absolute()), [], []
-    sizes, names = {}, parquet.read_schema(files[0]).names
-    check_sides([len(names)])
+    names, cells, size = list[str](), 0, 0
     for file in files:
         metadata = parquet.read_metadata(file)
-        if (own := metadata.schema.to_arrow_schema().names) != names:
+        check_sides([metadata.num_columns])
+        own = metadata.schema.to_arrow_schema().names
+        if own != (names := names or own):
             differing = listing(sorted(set(own) ^ set(names))) or "their order"
             raise InputError(f"The columns of {files[0].name} and {file.name} differ in {differing}.")
-        own = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
-        chunks = [group.column(j) for group in own for j in range(metadata.num_columns)]
-        sizes[file] = sum(c.num_values for c in chunks), sum(c.total_uncompressed_size for c in chunks)
-        groups += [(file, number) for number, group in enumerate(own) if group.num_rows]
-        heights += [group.num_rows for group in own if group.num_rows]
-    cells, size = map(sum, zip(*sizes.values(), strict=True))
+        for number in range(metadata.num_row_groups):
+            group = metadata.row_group(number)
+            for chunk in map(group.column, range(metadata.num_columns)):
+                cells, size = cells + chunk.num_values, size + chunk.total_uncompressed_size
+            if group.num_rows:
+                groups.append((file, number))
+                heights.append(group.num_rows)
 
     def check(loaded: bool) -> None:
         check_cells([cells], path, 32, loaded)

@@ -6,11 +6,12 @@ join two blocks' measures. A loaded table is a single block, so each rule serves
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, partial, reduce, wraps
+from functools import cached_property, partial, reduce, wraps
 from itertools import accumulate, chain, islice
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -311,19 +312,18 @@ def _run(
     answers: list[Any] = []
 
     def measured(block: Any) -> Any:
-        @cache
-        def stage(steps: tuple[Call, ...]) -> Any:
-            return _made(steps[-1:], stage(steps[:-1])) if steps else block
-
-        found, made = [_made([call], stage(own)) for own, call in asked], stage(steps)
-        stage.cache_clear()  # it refers to itself, so it would hold the blocks until the next collection
-        answers[:], block = _joined(asked, answers, found) if answers else found, None
-        return made
+        stages: dict[tuple[Call, ...], Any] = {(): block}
+        for own in steps, *(own for own, _ in asked):
+            for i in range(len(own)):
+                if own[: i + 1] not in stages:
+                    stages[own[: i + 1]] = _made([own[i]], stages[own[:i]])
+        found = [_made([call], stages[own]) for own, call in asked]
+        answers[:] = _joined(asked, answers, found) if answers else found
+        return stages[steps]
 
     fed = map(measured, blocks)
     summary = work(start, fed)
-    for _ in fed:
-        pass
+    deque(fed, 0)  # whatever the work left unread
     return summary, answers
 
 

@@ -24,7 +24,7 @@ from certpca.report.live import show_reading
 
 LEAST_BYTES = 2**24
 END_LINES = 300  # titles, headers and totals stand among this many lines at either end
-BLOCK_BYTES = 2**23
+BLOCK_BYTES = 2**22
 _PIECE = 2**18  # it stays in the cache while its lines are counted
 _LONGEST_LINE = 2**15
 _NULLS = ["NA", "N/A", "null", "NULL", "?"]
@@ -107,15 +107,18 @@ class _Middle:
 
         if self.decimal == "," and b"." in block:  # Polars would take either mark
             return None
+        if self.delimiter == " " and (b"  " in block or b"\t" in block):  # it would part cells at each space
+            return None
         schema = {str(j): polars.String if text else polars.Float64 for j, text in enumerate(self.spelled)}
-        plain = {str(j): _NULLS[0] for j in np.flatnonzero(~self.spelled)}
+        nulls = {str(j): _NULLS[0] for j in np.flatnonzero(~self.spelled)} if self.spelled.any() else _NULLS
+        has_nulls = any(initial in block for initial in b"Nn?")  # looking for them slows Polars by a quarter
         try:
             frame = polars.read_csv(
                 block,
                 has_header=False,
                 separator=self.delimiter,
                 schema=schema,
-                null_values=plain if self.spelled.any() else _NULLS,
+                null_values=nulls if has_nulls else None,
                 decimal_comma=self.decimal == ",",
             )
         except polars.exceptions.PolarsError:

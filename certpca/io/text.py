@@ -160,7 +160,7 @@ class Text:
 
     def cells(self, decimal: str | None) -> Grid:
         """All the cells, which are streamed if the file is tall."""
-        if self._head and self.delimiter != " ":
+        if self._head:
             with suppress(InputError):  # whatever is wrong is found again below, and worded there
                 mark = decimal or self._decimal(self._as_utf8(self._head), True)
                 readers = partial(self._part, mark), partial(self._loaded, decimal)

@@ -182,6 +182,7 @@ TEXTS = {
     "a header of numbers": FRAME.set_axis([4.5, 5.5, 6.5, 7.5], axis=1).to_csv(),
     "a total": "A title\n\n" + TEXT + "Total," + ",".join(map(str, FRAME.sum())) + "\nSource: ours\n",
     "a sample called Total": TEXT + "Total,1e3,1e3,1e3,1e3\n",
+    "spaces": FRAME.to_csv(sep=" ", index=False).replace(" -1.2", "  -1.2").replace("\n2.1", "\n 2.1"),
     "NA": LATE.to_csv(na_rep="NA"),
     "two tables": TEXT.replace("\ns600,", "\n,a,b,c,d\ns600,"),
     "a blank line": TEXT.replace("\ns600,", "\n\ns600,"),
