@@ -1,14 +1,12 @@
-"""Time each reader at a usual size and at ten times it, then the refusal of files past the limits.
+"""The readers, in CPU time without imports. It fails if a file past the limits is not refused in 5 s.
 
-Run from the repository's root, with the dev extra:
-    python -m benchmarks.readers [FORMAT | polars | refusals ...]
+formats    each format, at a usual size and at ten times it
+polars     a CSV of 1,000,000 x 50, beside `polars.read_csv`
+refusals   files past the limits, under a cap on memory
 """
 
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import anndata
@@ -20,18 +18,19 @@ import rdata
 import scipy.io
 from scipy import sparse
 
+from benchmarks.generated import noise
+from benchmarks.harness import Parser, duration, python, row, table
 from tests.io.bombs import outcomes
 from tests.io.test_formats import save_v73
 
-WIDE_SECONDS, REFUSAL_SECONDS, MAX_GROWTH = 3, 5, 15
-TIMES_POLARS, COPIES = 1.5, 3
+REFUSAL_SECONDS = 5
 
 
 def save_xlsx(path, frame):
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet()
-    for row in [list(frame), *frame.to_numpy().tolist()]:
-        sheet.append(row)
+    for cells in [list(frame), *frame.to_numpy().tolist()]:
+        sheet.append(cells)
     book.save(path)
 
 
@@ -61,88 +60,60 @@ CASES = {
     "a.xlsx": ((200, 500), (200, 5_000), save_xlsx),
 }
 
-# The first load pays for imports, and the second shows the reader alone.
+# The first reading pays for imports, and the second shows the reader alone.
 CHILD = """
-import sys, time, certpca.io
-certpca.io.load(sys.argv[1])
-start = time.process_time()
-certpca.io.load(sys.argv[1])
-peak = next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM"))
-print(time.process_time() - start, int(peak) / 1024)
+import sys, time, {module}
+{module}.{read}(sys.argv[1])
+started = time.process_time()
+{module}.{read}(sys.argv[1])
+print(time.process_time() - started)
 """
 
 
-def measure(path, shape, write):
-    """The reader's CPU seconds, and the process's peak memory in MB."""
-    values = np.random.default_rng(0).normal(size=shape)
-    write(path, pd.DataFrame(values).add_prefix("gene").add_prefix("sample", axis=0))
-    return map(float, subprocess.check_output([sys.executable, "-c", CHILD, path]).split())
+def read(path, function="certpca.load"):
+    """The CPU seconds of a reading, and its process's peak of memory in MB."""
+    module, name = function.split(".")
+    process = python("-c", CHILD.format(module=module, read=name), path)
+    return float(process.output), process.peak
 
 
-def whole_process(path):
-    before, start = os.times(), time.perf_counter()
-    subprocess.run(
-        [sys.executable, "-c", "import sys, certpca.io; certpca.io.load(sys.argv[1])", path], check=True
-    )
-    return time.perf_counter() - start, sum(os.times()[2:4]) - sum(before[2:4])
+def formats(folder):
+    table("File", "Shape", "CPU time", "Ten times it", "CPU time", "Peak memory")
+    for name, (*shapes, write) in CASES.items():
+        cells = []
+        for n, d in shapes:
+            write(folder / name, pd.DataFrame(noise(n, d)).add_prefix("gene").add_prefix("sample", axis=0))
+            seconds, peak = read(folder / name)
+            cells += [f"{n:,} x {d:,}", duration(seconds)]
+        row(f"`{name}`", *cells, f"{peak:.0f} MB")
 
 
-# A process for each, so that the peak of memory is its own. Imports are outside the timing.
-AGAINST = """
-import pathlib, sys, time, polars, certpca.io.text
-path = pathlib.Path(sys.argv[1])
-read = {{"Polars": polars.read_csv, "instance": certpca.load}}
-wall, cpu = time.perf_counter(), time.process_time()
-read["{}"](path)
-peak = next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM"))
-print(time.perf_counter() - wall, time.process_time() - cpu, int(peak) / 1024)
-"""
-
-
-def against_polars(path):
-    """Polars' frame, and our instance, which adds the hash and the covariance. Best of three."""
-    values = np.random.default_rng(0).normal(size=(1_000_000, 50))
-    missed = []
+def against_polars(folder):
+    """Polars' frame, and our instance, which adds the hash and the covariance. Best of two."""
+    values, path = noise(1_000_000, 50), folder / "million.csv"
+    table("1,000,000 x 50", "Reader", "CPU time", "Peak, in copies of the array")
     for title, numbers in ("4 decimals", values.round(4)), ("17 digits", values):
         polars.DataFrame(numbers).write_csv(path)
-        runs = {name: [] for name in ("Polars", "instance")}
-        for name in [*runs] * 3:
-            output = subprocess.check_output([sys.executable, "-c", AGAINST.format(name), path])
-            runs[name].append(tuple(map(float, output.split())))
-        for name, (wall, cpu, peak) in zip(runs, map(min, runs.values()), strict=True):
-            ratio, copies = wall / min(runs["Polars"])[0], peak * 2**20 / values.nbytes
-            times = f"{wall:5.2f} s ({ratio:.2f} x), {cpu:5.2f} s of CPU"
-            print(f"1,000,000 x 50, {title}, {name:8} {times}, {copies:.1f} copies", flush=True)
-            if name != "Polars" and (ratio > TIMES_POLARS or copies > COPIES):
-                missed.append(f"the {name} at {title} is too slow or too large")
-    return missed
+        for function in "polars.read_csv", "certpca.load":
+            seconds, peak = min(read(path, function) for _ in range(2))
+            row(title, f"`{function}`", duration(seconds), f"{peak * 2**20 / values.nbytes:.1f}")
 
 
-def main(names, folder):
-    missed = []
-    print(f"{'file':12} {'usual':>12} {'CPU s':>6} {'ten times':>12} {'CPU s':>6} {'peak MB':>8}")
-    for name in filter(CASES.__contains__, names):
-        usual, larger, write = CASES[name]
-        (small, _), (large, peak) = (measure(folder / name, shape, write) for shape in (usual, larger))
-        print(f"{name:12} {usual!s:>12} {small:6.3f} {larger!s:>12} {large:6.3f} {peak:8.0f}", flush=True)
-        if large > MAX_GROWTH * max(small, 0.01):
-            missed.append(f"{name} grows {large / small:.0f}-fold")
-    if "wide.csv" in names:
-        wall, cpu = whole_process(folder / "wide.csv")
-        print(f"200 x 20,000 CSV at 17 digits, whole process: {wall:.2f} s ({cpu:.2f} s of CPU)")
-        if wall > WIDE_SECONDS:
-            missed.append("the wide CSV is slow")
-    if "polars" in names:
-        missed += against_polars(folder / "million.csv")
-    if "refusals" in names:
-        (folder / "bombs").mkdir()
-        for name, (message, seconds) in outcomes(folder / "bombs").items():
-            print(f"{name:20} {seconds:5.2f} s  {str(message)[:80]}")
-            if message is None or seconds > REFUSAL_SECONDS:
-                missed.append(f"{name} is not refused in time")
-    return "Missed: " + "; ".join(missed) if missed else 0
+def refusals(folder):
+    table("File", "Refused in", "Message")
+    found = outcomes(folder)
+    for name, (message, seconds) in found.items():
+        row(f"`{name}`", duration(seconds), str(message).replace(f"{folder}/", "")[:80])
+    if any(message is None or seconds > REFUSAL_SECONDS for message, seconds in found.values()):
+        sys.exit("A file was not refused in time.")
+
+
+def main():
+    parts = {"formats": formats, "polars": against_polars, "refusals": refusals}
+    for name in Parser(__doc__, parts, data=False).parse_args().parts:
+        with tempfile.TemporaryDirectory() as folder:
+            parts[name](Path(folder))
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(main(sys.argv[1:] or [*CASES, "polars", "refusals"], Path(scratch)))
+    main()

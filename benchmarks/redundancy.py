@@ -1,13 +1,12 @@
-"""How well 50 chosen genes predict the others, beside 50 random ones: python benchmarks/redundancy.py DATA"""
-
-import sys
-from pathlib import Path
+"""How well 50 chosen genes predict the others, beside 50 random ones."""
 
 import numpy as np
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import KFold
 
 import certpca
+from benchmarks import cases
+from benchmarks.harness import Parser, row, table
 from certpca.report.phrases import copies
 
 NAMES = ("allaml", "glioma", "leukemia", "prostate")
@@ -25,11 +24,13 @@ def chosen(X: np.ndarray) -> certpca.Result:
     return certpca.solve(certpca.Instance.from_data(X, standardize=True), K, R, bound="none", time_limit=10)
 
 
-def main(folder: str) -> None:
+def main() -> None:
+    given = Parser(__doc__, NAMES).parse_args()
     rng = np.random.default_rng(0)
-    print("| Data | Near-copies | Scores reproduce | PCA's do | R^2 from chosen | From random |")
-    for name in NAMES:
-        X, folds = np.load(Path(folder, f"{name}.npz"))["X"].astype(float), []
+    reproduced = "The scores reproduce", "Ordinary PCA's do"
+    table("Data", "Near-copies among the 50", *reproduced, "R^2 from the chosen genes", "From random genes")
+    for name in given.parts:
+        X, folds = np.load(cases.path_of(given.data, name))["X"].astype(float), []
         for seen, held in KFold(FOLDS, shuffle=True, random_state=0).split(X):
             Z = (X - X[seen].mean(axis=0)) / np.where((spread := X[seen].std(axis=0)) > 0, spread, np.inf)
             draws = [rng.choice(X.shape[1], K, replace=False) for _ in range(DRAWS)]
@@ -37,8 +38,8 @@ def main(folder: str) -> None:
             folds.append((own, np.mean(random)))
         whole = chosen(X)
         shares = whole.reproduced_ratio, whole.pca_reproduced_ratio, *np.mean(folds, axis=0)
-        print(f"| {name} | {copies(whole)} |", " | ".join(f"{share:.0%}" for share in shares), "|")
+        row(name, copies(whole), *(f"{share:.0%}" for share in shares))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main()

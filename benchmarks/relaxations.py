@@ -1,165 +1,123 @@
-"""The relaxations against Wang and Dey's tables: python benchmarks/relaxations.py DATA [CHECK ...]
+"""The relaxations against Wang and Dey's tables and against each other. It fails if a check is not met.
 
-DATA holds the matrices and reference.csv. With no CHECK, all but `socip-impl` run: it takes 24 minutes.
+`socip-impl` takes 24 minutes.
 """
 
-import argparse
-import csv
 import resource
-import subprocess
 import sys
 import tempfile
-import time
-from functools import cache
-from pathlib import Path
+from functools import cache, partial
 
 import numpy as np
-from root import root_bound
 
 import certpca
+from benchmarks import cases, generated
+from benchmarks.harness import Parser, command, duration, row, table
+from benchmarks.root import root_bound
 from certpca.instance import Problem
 
 MEMORY_CAP = 2 * 2**30
+load = cache(cases.load)
 
 
-@cache
-def instance(data: Path, name: str) -> certpca.Instance:
-    return certpca.Instance.from_matrix(np.load(data / f"{name}.npz")["A"])
-
-
-def excesses(data: Path, column: str, bound: str, prefix: str = "") -> np.ndarray:
-    """How far our bound is above the paper's, as a fraction, in each row that has one."""
+def excesses(data, column, bound, prefix=""):
+    """How far our bound is above the paper's, as a fraction, in each case that has one."""
     found = []
-    for row in csv.DictReader((data / "reference.csv").read_text().splitlines()):
-        if row[column] and row["instance"].startswith(prefix):
-            k, r = int(row["k"]), int(row["r"])
-            result = certpca.solve(instance(data, row["instance"]), k, r, bound=bound, threads=1)
-            if result.upper_bound < float(row["best_value"]) * (1 - 1e-9):
-                raise SystemExit(f"{bound} is below the best known value on {row}")
-            found.append(result.upper_bound / float(row[column]) - 1)
-            case = f"{row['instance']} k={k} r={r}"
-            print(f"  {case}: {result.upper_bound:.3f} ({found[-1]:+.3%}), {result.seconds:.1f} s")
+    for case in cases.rows("reference"):
+        if column in case and case["instance"].startswith(prefix):
+            result = certpca.solve(load(data, case["instance"]), case["k"], case["r"], bound=bound, threads=1)
+            if result.upper_bound < case["best_value"] * (1 - 1e-9):
+                sys.exit(f"{bound} is below the best known value on {case}")
+            found.append(result.upper_bound / case[column] - 1)
     return np.array(found)
 
 
-def baseline(data: Path, column: str, bound: str) -> bool:
+def baseline(data, column, bound):
     errors = np.abs(excesses(data, column, bound))
-    print(f"{bound}: {(errors <= 1e-3).sum()} of {len(errors)} within 0.1%, the worst {errors.max():.4%}")
-    return bool(errors.max() <= 1e-3)
+    figure = f"Within {errors.max():.4%} on all {len(errors)} cases"
+    yield f"`{bound}` against the paper's baseline", figure, errors.max() <= 1e-3
 
 
-def socip_impl(data: Path) -> bool:
+def socip_impl(data):
     found = excesses(data, "paper_socip", "socip-impl", "eisen")
-    print(
-        f"socip-impl: {(found <= 0.02).sum()} of {len(found)} at most 2% above, the worst {found.max():+.2%}"
-    )
-    return bool((found <= 0.02).sum() >= 20)
+    figure = f"At most 2% above on {sum(found <= 0.02)} of {len(found)}, and {found.max():+.2%} at worst"
+    yield "`socip-impl` against the paper's", figure, sum(found <= 0.02) >= 20
 
 
-def colon(data: Path, limit: float = 20) -> bool:
-    met = True
+def socip_on(data, name, limit, **keywords):
+    """The result at k = 10 and r = 2, and its figures in words."""
+    result = certpca.solve(load(data, name), 10, 2, bound="socip-impl", time_limit=limit, **keywords)
+    reached = f"bound {result.upper_bound:.1f} after {duration(result.seconds)} of {limit} s"
+    return result, f"Built in {duration(result.build_seconds)}; {reached}"
+
+
+def colon(data, limit=20):
     for builder in "pyomo", "cvxpy":
-        result = certpca.solve(
-            instance(data, "colon"), 10, 2, bound="socip-impl", builder=builder, time_limit=limit
-        )
-        print(
-            f"colon with {builder}: built in {result.build_seconds:.2f} s; bound {result.upper_bound:.1f} "
-            f"after {result.seconds:.1f} s of {limit} s"
-        )
-        met &= result.build_seconds < 5 and result.seconds < limit + 10 and np.isfinite(result.upper_bound)
-    return met
+        result, figure = socip_on(data, "colon", limit, builder=builder)
+        met = result.build_seconds < 5 and result.seconds < limit + 10 and np.isfinite(result.upper_bound)
+        yield f"`socip-impl` on colon, in {builder}", figure, met
 
 
-def projector(data: Path) -> bool:
-    small = {"pitprops": instance(data, "pitprops")}
-    for name in "eisen2", "communities":
-        small[f"{name}[:25]"] = certpca.Instance.from_matrix(instance(data, name).dense()[:25, :25])
-    errors = []
-    for name, item in small.items():
-        for k, r in (5, 1), (5, 2), (8, 3):
-            conic = certpca.solve(item, k, r, bound="projector-sdp", solver="clarabel").upper_bound
-            errors.append(abs(root_bound(Problem.of(item, k, r)) / conic - 1))
-            print(f"  {name} k={k} r={r}: {conic:.6f}, apart by {errors[-1]:.5%}")
-    print(f"projector-sdp: at most {max(errors):.5%} from the search's root bound")
-    return max(errors) <= 1e-4
-
-
-def refusal(data: Path) -> bool:
-    """Whole processes that ask for a model on 25,000 features, with their memory capped."""
-    met = True
-    with tempfile.TemporaryDirectory() as folder:
-        np.savez(f"{folder}/wide.npz", X=np.random.default_rng(0).standard_normal((200, 25_000)))
-        for bound in "sdp", "socp", "socip", "sdcip", "socip-impl", "projector-sdp":
-            began = time.perf_counter()
-            process = subprocess.run(
-                [
-                    sys.executable,
-                    "-m",
-                    "certpca",
-                    "solve",
-                    f"{folder}/wide.npz",
-                    "--k=10",
-                    f"--bound={bound}",
-                ],
-                preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP)),
-                capture_output=True,
-                text=True,
-            )
-            seconds = time.perf_counter() - began
-            print(f"{bound}: exit {process.returncode} after {seconds:.1f} s")
-            met &= process.returncode == 2 and "too large" in process.stderr and seconds < 5
-    return met
-
-
-def reddit(data: Path, limit: float = 60) -> bool:
-    """The paper's largest size, whole and then screened."""
-    diagonal = certpca.solve(instance(data, "reddit"), 10, 2, bound="diagonal").upper_bound
-    met = True
-    for screen in False, True:
-        result = certpca.solve(
-            instance(data, "reddit"), 10, 2, bound="socip-impl", options={"screen": screen}, time_limit=limit
-        )
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-        print(
-            f"reddit, screen={screen}: bound {result.upper_bound:.1f} (diagonal {diagonal:.1f}) after "
-            f"{result.seconds:.1f} s of {limit} s; peak so far {peak:.1f} GB"
-        )
-        met &= result.seconds < limit + 5 and peak < 4 and (not screen or result.upper_bound < diagonal)
-    return met
-
-
-def routes(data: Path, limit: float = 10) -> bool:
+def routes(data):
     """Each open solver that is called directly, beside Pyomo's own call of it."""
-    bounds = []
     for solver in "scip", "scip_direct", "highs", "appsi_highs":
-        result = certpca.solve(
-            instance(data, "colon"), 10, 2, bound="socip-impl", solver=solver, time_limit=limit
-        )
-        print(f"colon on {solver}: bound {result.upper_bound:.1f} after {result.seconds:.1f} s of {limit} s")
-        bounds.append(result.upper_bound)
-    return bool(np.isfinite(bounds).all())
+        result, figure = socip_on(data, "colon", 10, solver=solver)
+        yield f"`socip-impl` on colon, on `{solver}`", figure, np.isfinite(result.upper_bound)
+
+
+def reddit(data, limit=60):
+    """The paper's largest size, whole and then screened."""
+    diagonal = certpca.solve(load(data, "reddit"), 10, 2, bound="diagonal").upper_bound
+    for screen in False, True:
+        result, figure = socip_on(data, "reddit", limit, options={"screen": screen})
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+        met = result.seconds < limit + 5 and peak < 4 and (not screen or result.upper_bound < diagonal)
+        figure += f" (`diagonal` gives {diagonal:.1f}); peak so far {peak:.1f} GB"
+        yield "`socip-impl` on reddit" + ", screened" * screen, figure, met
+
+
+def projector(data):
+    errors = []
+    for name in "pitprops", "eisen2", "communities":
+        corner = certpca.Instance.from_matrix(load(data, name).dense()[:25, :25])
+        for k, r in (5, 1), (5, 2), (8, 3):
+            conic = certpca.solve(corner, k, r, bound="projector-sdp", solver="clarabel").upper_bound
+            errors.append(abs(root_bound(Problem.of(corner, k, r)) / conic - 1))
+    what = "`projector-sdp` on Clarabel against the search's stage 2"
+    yield what, f"Within {max(errors):.4%}", max(errors) <= 1e-4
+
+
+def refusal(data):
+    """Whole processes that ask for a model on 25,000 features, with their memory capped."""
+    cap = partial(resource.setrlimit, resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(path := f"{folder}/wide.npz", X=generated.noise(200, 25_000))
+        for bound in "sdp", "socp", "socip", "sdcip", "socip-impl", "projector-sdp":
+            process = command("solve", path, "--k=10", f"--bound={bound}", check=False, preexec_fn=cap)
+            met = process.code == 2 and "too large" in process.errors and process.seconds < 5
+            yield f"`{bound}` refuses 25,000 features", duration(process.seconds), met
 
 
 CHECKS = {
-    "diagonal": lambda data: baseline(data, "paper_baseline1", "diagonal"),
-    "sdp": lambda data: baseline(data, "paper_baseline2", "sdp"),
+    "diagonal": partial(baseline, column="paper_baseline1", bound="diagonal"),
+    "sdp": partial(baseline, column="paper_baseline2", bound="sdp"),
     "colon": colon,
     "projector-sdp": projector,
     "refusal": refusal,
     "routes": routes,
     "reddit": reddit,
-    "socip-impl": socip_impl,
 }
+SLOW = {"socip-impl": socip_impl}
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("checks", nargs="*", help=", ".join(CHECKS))
-    arguments = parser.parse_args()
-    missed = [name for name in arguments.checks or list(CHECKS)[:-1] if not CHECKS[name](arguments.data)]
-    print(f"Missed: {', '.join(missed)}" if missed else "All met.")
-    return bool(missed)
+def main():
+    given, missed = Parser(__doc__, CHECKS, SLOW).parse_args(), False
+    table("What", "Figure")
+    for name in given.parts:
+        for what, figure, met in (CHECKS | SLOW)[name](given.data):
+            row(what, figure + ", NOT MET" * (not met))
+            missed |= not met
+    return missed
 
 
 if __name__ == "__main__":

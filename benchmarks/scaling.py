@@ -1,85 +1,147 @@
-"""Each job at a usual size and at ten times it: python -m benchmarks.scaling DATA"""
+"""Every job on generated data of a usual size and of ten times it, at k = 10 and r = 2.
 
-import subprocess
-import sys
+wide, tall, sparse, standardised   each command as a whole process, then the API and the estimator
+start                              small commands, the first after an install among them
+models                             building each relaxation
+"""
+
+import json
+import statistics
 import tempfile
-import time
+from contextlib import chdir
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
 import certpca
-from benchmarks.reference import factors
+from benchmarks import generated
+from benchmarks.harness import ROOT, Parser, command, duration, figure, python, row, table, timed
 from certpca import relaxations
 
+# name: how to make it, and its two shapes
+SHAPES = {
+    "wide": (generated.factors, (100, 2_000), (100, 20_000)),
+    "tall": (generated.factors, (10_000, 200), (100_000, 200)),
+    "sparse": (generated.words, (5_000, 5_000), (5_000, 50_000)),
+    "standardised": (partial(generated.planted, strengths=(20, 15, 10)), (200, 500), (200, 5_000)),
+}
+COMMANDS = {
+    "`solve --certificate`": "solve data.npz --k 10 --r 2 --certificate proof",
+    "`verify`": "verify data.npz proof",
+    "`solve --scores`": "solve data.npz --k 10 --r 2 --scores scores.csv",
+    "`solve --report`": "solve data.npz --k 10 --r 2 --report report.html",
+    "`solve --nonzeros 5,5`": "solve data.npz --nonzeros 5,5",
+    "`audit`": "audit data.npz chosen.txt --r 2",
+    "`path --k 4:8:2`": "path data.npz --k 4:8:2 --r 2",
+    "`tune --k 5:15:5 --r 1:2`": "tune data.npz --k 5:15:5 --r 1:2",
+    "`alternatives`": "alternatives data.npz --k 10 --r 2",
+}
+STUDY = 'instances = [{{path = "data.npz", standardize = {}}}]\nk = 10\nr = 2\ntime_limit = {}'
 
-def seconds(work, *arguments, **keywords):
-    started = time.perf_counter()
-    work(*arguments, **keywords)
-    return time.perf_counter() - started
+# A process for each, so that the peak of memory is its own. Imports, reading and kernels are not timed.
+CALL = """
+import json, sys, time, certpca, numpy, scipy.sparse
+standardize, limit = json.loads(sys.argv[1])
+stored = numpy.load("data.npz")
+X = stored["X"] if "X" in stored else scipy.sparse.load_npz("data.npz")
+def api(X, limit):
+    return certpca.solve(certpca.Instance.from_data(X, standardize), 10, 2, time_limit=limit).status
+def estimator(X, limit):
+    model = certpca.CertifiedSparsePCA(2, 10, standardize=standardize, time_limit=limit)
+    model.fit_transform(X)
+    return model.result_.status
+work = globals()[sys.argv[2]]
+work(X[:50, :20], 0.1)
+started = time.perf_counter()
+print(json.dumps({"status": work(X, limit), "call": time.perf_counter() - started}))
+"""
 
 
-def command(*arguments):
-    subprocess.run([sys.executable, "-m", "certpca", *map(str, arguments)], check=True, capture_output=True)
+def cell(process):
+    """Its seconds, starred if the time limit stopped it, and its peak of memory."""
+    seconds = json.loads(process.output)["call"] if '"call"' in process.output else process.seconds
+    return figure(seconds) + "*" * ('"status": "time_limit"' in process.output) + f" ({process.peak:,.0f})"
 
 
-def counts(documents, words):
-    """Word counts from 20 topics, with Zipf frequencies."""
-    rng = np.random.default_rng(1)
-    topics = rng.gamma(0.3, size=(20, words)) / np.arange(10, words + 10)
-    drawn = [rng.choice(words, (documents // 20, 150), p=topic / topic.sum()) for topic in topics]
-    rows = np.repeat(np.arange(documents), 150)
-    return sparse.csr_array((np.ones(len(rows)), (rows, np.ravel(drawn))), shape=(documents, words))
+def jobs(X, standardize, limit):
+    """Each job's name and process, in an empty working folder."""
+    sparse.save_npz("data.npz", X) if sparse.issparse(X) else np.savez("data.npz", X=X)
+    Path("chosen.txt").write_text("\n".join(map(str, range(10))))
+    Path("study.toml").write_text(STUDY.format(json.dumps(standardize), limit))
+    for name, line in COMMANDS.items():
+        limits = [f"--time-limit={limit}"] * (not line.startswith("verify"))
+        yield name, command(*line.split(), *limits, *["--standardize"] * standardize, "--json")
+    study = command("study", "study.toml", "--output", "study", "--workers=1")
+    yield "`study`, one run", study._replace(output=Path("study/runs.jsonl").read_text())
+    for name, work in ("API: `from_data`, `solve`", "api"), ("Estimator: `fit_transform`", "estimator"):
+        yield name, python("-c", CALL, json.dumps([standardize, limit]), work)
 
 
-def jobs(X, folder):
-    file, proof = folder / "data.npz", folder / "proof"
-    sparse.save_npz(file, X) if sparse.issparse(X) else np.savez(file, X=X)
-    instance = certpca.load(file)
-    return {
-        "solve": seconds(certpca.solve, instance, 10, 2, certificate=proof),
-        "verify": seconds(certpca.verify, instance, proof),
-        "audit": seconds(certpca.audit, instance, list(range(10)), r=2),
-        "path, 3 k": seconds(certpca.path, instance, [4, 6, 8], 2),
-        "estimator": seconds(certpca.CertifiedSparsePCA(2, 10).fit_transform, X),
-        "command": seconds(command, "solve", file, "--k", 10, "--r", 2),
+def shapes(names, limit):
+    for _ in jobs(generated.factors(60, 700), True, 0.5):  # fills the cache of compiled kernels
+        pass
+    columns = {}
+    for name in names:
+        make, *sizes = SHAPES[name]
+        for n, d in sizes:
+            with tempfile.TemporaryDirectory() as folder, chdir(folder):
+                found = jobs(make(n, d, seed=7), name == "standardised", limit)
+                columns[f"{name.capitalize()}, {n:,} x {d:,}"] = {job: cell(done) for job, done in found}
+    table("Seconds (MB)", *columns)
+    for job in next(iter(columns.values())):
+        row(job, *(column[job] for column in columns.values()))
+    table("Seconds (MB)", "d = 500", "d = 5,000")
+    for kind in "wigner", "three-peak", "block-spiked":
+        row(
+            f"`generate {kind}`",
+            *(cell(command("generate", kind, "made.npz", "--d", d)) for d in (500, 5000)),
+        )
+
+
+def start(checkouts):
+    """The first run has an empty cache of compiled kernels. Later ones are the median of three."""
+    np.savez("tiny.npz", X=generated.noise(30, 12))
+    digits = ROOT / "instances" / "digits.npz"
+    lines = {
+        "`--help`": ["--help"],
+        "`solve`, 30 x 12": ["solve", "tiny.npz", "--k=4", "--r=2"],
+        "`solve`, the digits of `make run`": ["solve", digits, "--k=10", "--r=2"],
     }
+    table("Whole process", *(f"{when} run{which}" for which in checkouts for when in ("First", "Later")))
+    for name, line in lines.items():
+        cells = []
+        for checkout in checkouts.values():
+            cache = {"NUMBA_CACHE_DIR": tempfile.mkdtemp(dir=Path.cwd())}
+            first, *later = (command(*line, checkout=checkout, environment=cache).seconds for _ in range(4))
+            cells += [first, statistics.median(later)]
+        row(name, *map(duration, cells))
 
 
-def main(data: Path) -> None:
-    eisen = certpca.load(data / "eisen2.npz")
-    certpca.solve(eisen, 10, 2)  # loads the kernels
-    together = min(seconds(certpca.path, eisen, range(2, 31), 2) for _ in range(3))
-    apart = sum(min(seconds(certpca.solve, eisen, k, 2) for _ in range(3)) for k in range(2, 31))
-    print(f"eisen2, k = 2 to 30: path {together:.2f} s, solves {apart:.2f} s, ratio {together / apart:.2f}")
-
-    rng = np.random.default_rng(1)
-    tall = rng.standard_normal((100_000, 200)) @ np.linalg.cholesky(np.cov(factors(200, 1).T) + np.eye(200)).T
-    pairs = {
-        "100 x 2,000 and 20,000 features": (factors(2000, 1), factors(20_000, 1)),
-        "10,000 and 100,000 samples x 200": (tall[:10_000], tall),
-        "sparse, 5,000 x 5,000 and 50,000 words": (counts(5000, 5000), counts(5000, 50_000)),
-    }
-    with tempfile.TemporaryDirectory() as folder:
-        for name, pair in pairs.items():
-            usual, large = (jobs(X, Path(folder)) for X in pair)
-            print(
-                name,
-                *(f"  {job:10}{usual[job]:7.2f} s{large[job]:7.2f} s" for job in usual),
-                sep="\n",
-                flush=True,
-            )
-
-    print("model builds at 30 and 300 features")
-    instances = [certpca.Instance.from_data(factors(d, 1)) for d in (30, 300)]
+def models():
+    table("Model", "Builder", "d = 30", "d = 300")
+    small, large = (certpca.Instance.from_data(generated.factors(100, d)) for d in (30, 300))
     for name in filter(relaxations.uses_solver, relaxations.BOUNDS):
         for builder in ("cvxpy",) if name.endswith("sdp") else ("pyomo", "cvxpy"):
-            _, *times = (
-                seconds(relaxations.build, x, 10, 2, name, builder=builder) for x in instances[:1] + instances
-            )
-            print(f"  {name:14}{builder}{times[0]:7.2f} s{times[1]:7.2f} s", flush=True)
+            build = partial(timed, relaxations.build, builder=builder)
+            _, *times = (build(instance, 10, 2, name)[1] for instance in (small, small, large))
+            row(f"`{name}`", builder, *map(duration, times))
+
+
+def main():
+    parser = Parser(__doc__, SHAPES, ("start", "models"), data=False, time_limit=5)
+    parser.add_argument("--beside", type=Path, metavar="CHECKOUT", help="another version, for `start`")
+    given = parser.parse_args()
+    checkouts = {"": ROOT} | ({", the other checkout": given.beside.resolve()} if given.beside else {})
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        if names := [name for name in given.parts if name in SHAPES]:
+            shapes(names, given.time_limit)
+        if "start" in given.parts:
+            start(checkouts)
+        if "models" in given.parts:
+            models()
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main()

@@ -12,6 +12,8 @@ from certpca.study.comparison import gap, seconds
 from certpca.study.markdown import markdown_table
 
 HERE = Path(__file__).parent
+CASES = HERE.parents[1] / "benchmarks" / "tables" / "reference.csv"
+BOUNDS = "paper_baseline1", "paper_baseline2", "paper_socip"
 PRINTED = 0.0005  # the published figures have three decimals
 CLOSE = 1.02  # our socip-impl counts as matching the published one up to this factor
 
@@ -32,8 +34,8 @@ def _shown(row: Row | None, column: str) -> str:
 
 def published_beside(rows: list[Row]) -> str:
     """A table an instance, under a count of the rows on which each claim holds."""
-    with (HERE / "published.csv").open() as file:
-        published: list[Row] = list(csv.DictReader(file))
+    with CASES.open() as file:
+        published: list[Row] = [case for case in csv.DictReader(file) if case["set"] == "paper"]
     ours = {(row["instance"], str(row["k"]), str(row["r"]), row["bound"]): row for row in rows}
     header = ["k", "r", "Value, paper", "Baseline-1, paper", "Baseline-2, paper", "SOCIP-impl, paper"]
     header += ["Gap, paper", "socip-impl", "Gap", "search: value", "search: bound", "Gap", "Seconds"]
@@ -43,10 +45,8 @@ def published_beside(rows: list[Row]) -> str:
         lines = []
         for case in cases:
             search, socip = (ours.get((instance, case["k"], case["r"], b)) for b in ("search", "socip-impl"))
-            line = [
-                case[c] or text.ABSENT for c in ("k", "r", "value", "baseline1", "baseline2", "socip_impl")
-            ]
-            line += [gap(float(case["socip_impl"]) / float(case["value"]) - 1)]
+            line = [case[c] or text.ABSENT for c in ("k", "r", "paper_value", *BOUNDS)]
+            line += [gap(float(case["paper_socip"]) / float(case["paper_value"]) - 1)]
             line += [_shown(socip, column) for column in ("upper_bound", "gap")]
             line += [_shown(search, column) for column in ("value", "upper_bound", "gap", "seconds")]
             lines.append(line)
@@ -61,8 +61,8 @@ def published_beside(rows: list[Row]) -> str:
 
 
 def _claims(case: Row, search: Row | None, socip: Row | None) -> dict[str, bool]:
-    value = float(case["value"])
-    best_bound = min(float(case[c]) for c in ("baseline1", "baseline2", "socip_impl") if case[c])
+    value = float(case["paper_value"])
+    best_bound = min(float(case[c]) for c in BOUNDS if case[c])
     claims = {}
     if search:
         found, bound = search["value"] or float("-inf"), search["upper_bound"] or float("inf")
@@ -71,7 +71,7 @@ def _claims(case: Row, search: Row | None, socip: Row | None) -> dict[str, bool]
         claims["search's value reaches the published one"] = found >= value - PRINTED
         claims["search's value is above the published one"] = found > value + PRINTED
     if socip:
-        close = (socip["upper_bound"] or float("inf")) <= CLOSE * float(case["socip_impl"])
+        close = (socip["upper_bound"] or float("inf")) <= CLOSE * float(case["paper_socip"])
         claims[f"socip-impl is at most {CLOSE - 1:.0%} above the published one: {case['instance']}"] = close
     return claims
 

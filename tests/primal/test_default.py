@@ -1,9 +1,9 @@
-import csv
 from functools import cache
 
 import numpy as np
 import pytest
 
+from benchmarks.cases import rows
 from certpca.budget import Budget
 from certpca.instance import Instance, Problem, generators
 from certpca.io import load
@@ -103,8 +103,7 @@ def test_gains_match_the_eigenvalues_of_the_bordered_matrix(r):
 
 def test_reaches_the_best_known_values(data):
     read = cache(lambda name: load(data / f"{name}.npz"))
-    with (data / "reference.csv").open() as file:
-        for row in csv.DictReader(file):
-            problem = Problem.of(read(row["instance"]), int(row["k"]), int(row["r"]))
-            values = (portfolio(problem, Budget(), seed, 4**seed).value for seed in range(4))
-            assert any(value >= float(row["best_value"]) * (1 - 1e-8) for value in values), row
+    for row in rows("reference"):
+        problem = Problem.of(read(row["instance"]), row["k"], row["r"])
+        values = (portfolio(problem, Budget(), seed, 4**seed).value for seed in range(4))
+        assert any(value >= row["best_value"] * (1 - 1e-8) for value in values), row

@@ -1,4 +1,3 @@
-import csv
 from functools import cache
 
 import numpy as np
@@ -6,6 +5,7 @@ import pytest
 from scipy import sparse
 
 import certpca
+from benchmarks import cases
 from certpca import InputError, primal
 from certpca.budget import Budget
 from certpca.instance import Instance, Problem, generators
@@ -156,11 +156,10 @@ def test_local_search_never_lowers_the_value():
 
 def test_local_search_reaches_the_published_values(data):
     read = cache(lambda name: load(data / f"{name}.npz"))
-    with (data / "reference.csv").open() as file:
-        rows = [row for row in csv.DictReader(file) if row["set"] == "paper" and int(row["k"]) <= 40]
+    rows = [row for row in cases.rows("reference") if row["set"] == "paper" and row["k"] <= 40]
     for row in rows:
-        solution = primal.local_search(Problem.of(read(row["instance"]), int(row["k"]), int(row["r"])))
-        assert solution.value >= float(row["paper_value"]) - 5e-4, row
+        solution = primal.local_search(Problem.of(read(row["instance"]), row["k"], row["r"]))
+        assert solution.value >= row["paper_value"] - 5e-4, row
 
 
 @pytest.mark.parametrize("rank", [None, 2])

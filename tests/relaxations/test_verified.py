@@ -1,12 +1,11 @@
 """The bounds that go through the trusted core."""
 
-import csv
-
 import cvxpy as cp
 import numpy as np
 import pytest
 
 import certpca
+from benchmarks.cases import rows
 from benchmarks.root import root_bound
 from tests.oracles import brute_force
 from tests.relaxations.cases import covariance, indefinite, solve
@@ -65,10 +64,9 @@ def test_projector_sdp_agrees_with_the_search(A, k, r, include):
 
 def test_baselines_match_the_paper_on_eisen1(data):
     A = np.load(data / "eisen1.npz")["A"]
-    rows = csv.DictReader((data / "reference.csv").read_text().splitlines())
-    row = next(row for row in rows if (row["instance"], row["k"], row["r"]) == ("eisen1", "10", "3"))
-    assert solve(A, 10, 3, "diagonal").upper_bound == pytest.approx(float(row["paper_baseline1"]), rel=1e-3)
-    assert solve(A, 10, 3, "sdp").upper_bound == pytest.approx(float(row["paper_baseline2"]), rel=1e-3)
+    row = next(row for row in rows("reference") if (row["instance"], row["k"], row["r"]) == ("eisen1", 10, 3))
+    assert solve(A, 10, 3, "diagonal").upper_bound == pytest.approx(row["paper_baseline1"], rel=1e-3)
+    assert solve(A, 10, 3, "sdp").upper_bound == pytest.approx(row["paper_baseline2"], rel=1e-3)
 
 
 def test_pitprops_matches_an_independent_model(data):

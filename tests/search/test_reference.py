@@ -1,27 +1,21 @@
 """The benchmark matrices, against the best solutions known."""
 
-import csv
-
 import numpy as np
 import pytest
 
 import certpca
+from benchmarks.cases import rows
 
 ROWS = [
     ("eisen1", 30, 3), ("eisen2", 25, 2), ("colon", 80, 2), ("lymphoma", 120, 1), ("communities", 10, 2),
     ("arrhythmia", 5, 2), ("reddit", 30, 1), ("pcmac", 10, 2), ("prostate", 10, 2), ("arcene", 10, 2),
 ]  # fmt: skip
-
-
-def best_value(data, name, k, r):
-    with (data / "reference.csv").open() as file:
-        rows = {(row["instance"], int(row["k"]), int(row["r"])): row for row in csv.DictReader(file)}
-    return float(rows[name, k, r]["best_value"])
+BEST = {(row["instance"], row["k"], row["r"]): row["best_value"] for row in rows("reference")}
 
 
 @pytest.mark.parametrize(("name", "k", "r"), ROWS)
 def test_a_row_is_proved(data, tmp_path, name, k, r):
-    instance, best = certpca.load(data / f"{name}.npz"), best_value(data, name, k, r)
+    instance, best = certpca.load(data / f"{name}.npz"), BEST[name, k, r]
     result = certpca.solve(instance, k, r, time_limit=None, certificate=tmp_path / "proof")
     assert result.status == "optimal"
     assert best * (1 - 1e-4) <= result.value
@@ -34,7 +28,7 @@ def test_a_row_is_proved(data, tmp_path, name, k, r):
 def test_a_time_limited_certificate_verifies(data, name, k, r, seconds):
     instance = certpca.load(data / f"{name}.npz")
     result = certpca.solve(instance, k, r, time_limit=seconds, certificate=True)
-    assert result.upper_bound >= best_value(data, name, k, r) * (1 - 1e-9)
+    assert result.upper_bound >= BEST[name, k, r] * (1 - 1e-9)
     assert certpca.verify(instance, result.certificate).valid
 
 
