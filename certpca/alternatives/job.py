@@ -205,7 +205,7 @@ class _Inquiry:
             **vars(solved),
             **listed,
             within=lists.within,
-            tolerance=edge.tolerance,
+            tolerance=edge.tolerance(self.upper_bound),
             tentative=lists.undecided[is_hopeful[lists.undecided]],
             supports=supports,
             support_values=values,

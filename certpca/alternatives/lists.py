@@ -23,7 +23,7 @@ def lists_of(edge: Edge, sure: float, witnesses: Witnesses, survey: Survey, node
         forced[node.forced] += 1
     sides[forced == len(nodes)] = ALWAYS
     reached = witnesses.reached.min(axis=0)
-    sides[reached >= edge.hopeful] = OPEN  # within the tolerance, a discarded support can be a witness
+    sides[reached >= edge.hopeful] = OPEN  # within the noise, a discarded support can be a witness
     while unlike := [group for group in map(list, survey.twins) if np.ptp(sides[group])]:
         sides[np.concatenate(unlike)] = OPEN
     sometimes = np.flatnonzero(reached >= sure)

@@ -41,11 +41,16 @@ def level_of(upper_bound: float, within: float, tolerance: float) -> float:
     return math.nextafter(float(_edge(upper_bound, within) - Fraction(tolerance)), math.inf)
 
 
-def tolerance_of(problem: Problem, value: float) -> float:
-    """Part of the claim's meaning. It is well above what rounding costs the bound of one support."""
+def noise_of(problem: Problem, value: float) -> float:
+    """Well above what rounding costs the bound of one support."""
     instance, k, r = problem.instance, problem.k, problem.r
     size = float(np.sort(instance.magnitude[problem.allowed])[-k:].sum())
     return 1e-9 * abs(value) + 256 * r * ((instance.relative_error + gamma(2 * k + r + 32)) * size + k * TINY)
+
+
+def tolerance_of(problem: Problem, value: float, upper_bound: float) -> float:
+    """Part of the claim's meaning: the noise, but never so much that it would widen the margin visibly."""
+    return min(noise_of(problem, value), 1e-6 * abs(upper_bound) + 256 * problem.r * problem.k * TINY)
 
 
 def leading_vectors(problem: Problem, features: Indices) -> Floats:

@@ -82,7 +82,7 @@ def _verdict(
         raise Rejected(f"It claims the bound {claimed!r}, but its steps prove only {rounded_up(highest)!r}.")
     verdict = accepted(problem, claim, value, claimed)
     if "alternatives" in claim:
-        lists, tolerance = Lists.read(claim["alternatives"], problem), tolerance_of(problem, value)
+        lists, tolerance = Lists.read(claim["alternatives"], problem), tolerance_of(problem, value, claimed)
         setting = Setting(A, problem.k, problem.r, without(A.d, problem.exclude))
         check_both_ways(lists)
         level = edge(claimed, lists.within) - tolerance

@@ -38,9 +38,9 @@ def finding(choices: str, within: float, listed: Sequence[Sized], d: int) -> str
     always, sometimes, undecided = map(len, listed)
     near = f"within {percent(within)} of the best possible" if within else "that ties for the best possible"
     never, are = d - always - sometimes - undecided, "is" if always == 1 else "are"
-    rest = f", with {undecided:,} undecided" if undecided else ""
+    least, rest = ("at least ", f", with {undecided:,} undecided") if undecided else ("", "")
     return (
-        f"{text.count(always, 'feature')} {are} in every {choices} {near}, "
+        f"{least}{text.count(always, 'feature')} {are} in every {choices} {near}, "
         f"{sometimes:,} in some but not all, and {never:,} in none{rest}"
     )
 
@@ -49,8 +49,9 @@ def lists(listed: Sequence[Sequence[str]], d: int) -> Facts:
     always, sometimes, undecided = listed
     named = [("Always", always), ("Sometimes", sometimes), *([("Undecided", undecided)] if undecided else [])]
     never = d - sum(len(names) for _, names in named)
-    facts = [(label, text.listed(names) or "none") for label, names in named]
-    return [*facts, ("Never", f"the other {text.count(never, 'feature')}" if never else "none")]
+    none = "none proved" if undecided else "none"
+    facts = [(label, text.listed(names) or none) for label, names in named]
+    return [*facts, ("Never", f"the other {text.count(never, 'feature')}" if never else none)]
 
 
 def _verdict(result: Surveyed) -> str:

@@ -22,6 +22,7 @@ def check(result, instance, A, include=(), exclude=(), complete=True):
     supports, values = support_values(A, result.k, result.r, include, exclude)
     edge, noise = values.max() - result.within * abs(values.max()), 1e-14 * result.k * np.abs(A).max()
     surely, possibly = supports[values >= edge + noise], supports[values >= edge - result.tolerance]
+    assert result.tolerance <= 1e-6 * abs(result.upper_bound) + 1e-100
     assert result.tolerance < 1e-8 * result.k * np.abs(A).max() + 1e-100
     if not result.within:
         surely = supports[values >= edge - noise * complete]
@@ -135,4 +136,12 @@ def test_where_any_feature_will_do_the_witnesses_stay_few(monkeypatch):
     assert min(values) >= 0.6 * result.value
     assert result.support_values == pytest.approx(values, rel=1e-3)
     assert len(result.certificate) < 100_000
+    assert certpca.verify(instance, result.certificate)
+
+
+def test_rounding_errors_above_the_margin_leave_features_undecided():
+    instance = Instance.from_matrix(np.diag([1, 0.5, 0.1, -1e13]))
+    result = certpca.alternatives(instance, 1, within=0.01, certificate=True)
+    assert not len(result.sometimes)
+    assert set(result.always) <= {0} <= {*result.always, *result.undecided}
     assert certpca.verify(instance, result.certificate)
