@@ -22,7 +22,7 @@ from certpca.core.problem import Features, feature_indices
 from certpca.core.separate.problem import Counts
 from certpca.errors import InputError
 from certpca.instance import Instance, Position
-from certpca.io.annotated import array_of
+from certpca.io.readers.annotated import array_of
 from certpca.io.stream import Stream
 from certpca.io.table import is_dask
 from certpca.likelihood import HeldOut, Training
@@ -235,7 +235,7 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
             return method(_unchanged(block, check_array(block, **_accepted(block), ensure_min_samples=0)))
 
         if is_dask(X):
-            from certpca.io.partitions import map_rows
+            from certpca.io.readers.partitions import map_rows
 
             return map_rows(X, of_block)
         return np.concatenate(list(map(of_block, X.blocks()))) if in_blocks else method(_unchanged(X, rows))

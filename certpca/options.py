@@ -4,13 +4,13 @@ import codecs
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Literal, get_args
 
 import numpy as np
 
 from certpca.budget import Budget, available_cores
-from certpca.errors import InputError
+from certpca.errors import InputError, check_whole
 
 Kind = Literal["matrix", "data"]
 Mark = Literal[".", ","]
@@ -151,10 +151,9 @@ class Limits:
             )
         if seconds is not None and not (isinstance(seconds, Real) and float(seconds) >= 0):
             raise InputError(f"The time limit must be a number of seconds, at least 0, not {seconds!r}.")
-        if threads is not None and (not isinstance(threads, Integral) or threads < 1):
-            raise InputError(f"The number of threads must be a whole number, at least 1, not {threads!r}.")
-        if not isinstance(seed, Integral) or seed < 0:
-            raise InputError(f"The seed must be a whole number, at least 0, not {seed!r}.")
+        if threads is not None:
+            check_whole("The number of threads", threads, 1)
+        check_whole("The seed", seed, 0)
 
     def budget(self) -> Budget:
         """The budget of a run that starts now."""

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from certpca.core.instance import check_instance
 from certpca.core.problem import Features
 from certpca.core.separate.problem import Counts
-from certpca.errors import InputError
+from certpca.errors import InputError, check_whole
 from certpca.instance import Instance
 from certpca.options import Limits
 from certpca.process import catching_stops, one_blas_thread
@@ -44,7 +44,7 @@ def tune(
 
     At the time limit or Ctrl-C, the result compares what is finished. Nothing in it is proved.
     """
-    from certpca.tuning.grid import PairGrid, check_count
+    from certpca.tuning.grid import PairGrid
     from certpca.tuning.run import Tuning
     from certpca.tuning.samples import Drawn
 
@@ -56,11 +56,11 @@ def tune(
         )
     if not instance.diagonal.any():
         raise InputError("Every feature is constant, so there is nothing to tune.")
-    check_count("folds", folds, 2)
-    check_count("resamples", resamples, 0)
+    check_whole("folds", folds, 2)
+    check_whole("resamples", resamples, 0)
     for name, number in ("jobs", jobs), ("max_samples", max_samples):
         if number is not None:
-            check_count(name, number, 1)
+            check_whole(name, number, 1)
     if max(folds, resamples) > MAX_SPLITS:
         raise InputError(f"There may be {MAX_SPLITS:,} folds or resamples, not {max(folds, resamples):,}.")
     grid = PairGrid.of(instance, k, r, nonzeros, include, exclude)

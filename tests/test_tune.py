@@ -21,7 +21,8 @@ import certpca
 from certpca import CertifiedSparsePCA, InputError, Instance, SolverError
 from certpca.budget import Budget
 from certpca.cli import main
-from certpca.io import numpy_files, stream
+from certpca.io import stream
+from certpca.io.readers import numpy_files
 from certpca.report import plots
 from certpca.report.summary import summarise
 from certpca.tuning import samples, shortlist

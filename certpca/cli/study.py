@@ -10,9 +10,9 @@ import click
 
 from certpca.cli.exits import INTERRUPTED
 from certpca.cli.help import Command
-from certpca.errors import InputError
+from certpca.errors import InputError, listing
 from certpca.report.live import progress_bar
-from certpca.report.text import count, listed, printable
+from certpca.report.text import count, printable
 
 if TYPE_CHECKING:
     from certpca.study import Study
@@ -68,7 +68,7 @@ def study(
         minutes = sum(run.method.time_limit for run in runs) / 60
         click.echo(f"{count(len(runs), 'run')}, whose time limits add up to {minutes:,.1f} minutes.")
         if plan.idle or not runs:
-            raise InputError(f"No run uses {listed(plan.idle)}." if runs else "The study has no run.")
+            raise InputError(f"No run uses {listing(plan.idle)}." if runs else "The study has no run.")
         return
     ended = 0
 

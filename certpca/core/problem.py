@@ -13,7 +13,7 @@ import numpy as np
 from certpca.arrays import Indices
 from certpca.budget import Budget
 from certpca.core.instance import Instance, check_instance
-from certpca.errors import InputError
+from certpca.errors import InputError, is_whole
 
 Features = Iterable[int | str] | int | str
 
@@ -40,7 +40,7 @@ class Problem:
 
     def __post_init__(self) -> None:
         for name, number in ("k", self.k), ("r", self.r):
-            if isinstance(number, bool) or not isinstance(number, int | np.integer):
+            if not is_whole(number):
                 raise InputError(f"{name} must be a whole number, not {number!r}.")
             object.__setattr__(self, name, int(number))
         instance, k, r, inside, outside = self.instance, self.k, self.r, self.include, self.exclude

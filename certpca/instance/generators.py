@@ -7,7 +7,7 @@ import numpy as np
 
 from certpca.arrays import Floats
 from certpca.core.rounding import LARGEST
-from certpca.errors import InputError
+from certpca.errors import InputError, check_whole
 from certpca.instance.wigner import Wigner
 from certpca.io import Instance
 
@@ -103,8 +103,7 @@ def _spiked(u: Floats, beta: float, rng: np.random.Generator) -> Instance:
 
 
 def _generator(seed: int) -> np.random.Generator:
-    if not isinstance(seed, Integral) or seed < 0:
-        raise InputError(f"The seed must be a whole number, at least 0, not {seed!r}.")
+    check_whole("The seed", seed, 0)
     return np.random.default_rng(seed)
 
 

@@ -14,13 +14,13 @@ _ARRAYS = ("npz", "npy", "mat", "mtx", "h5ad", "hdf5")  # formats with one readi
 def files_of(path: Path, format: str | None) -> list[Path]:
     """The files that are read for `path`, which was found to have this format."""
     if format == "10x" and (path.is_dir() or ".mtx" in path.name.lower()):
-        from certpca.io.tenx import companions, matrices_in
+        from certpca.io.readers.tenx import companions, matrices_in
 
         matrices = matrices_in(path) if path.is_dir() else [path]
         return [file for one in matrices for file in (one, *(companions(one) or ()))]
     if not path.is_dir():
         return [path]
-    from certpca.io.parquet import parts_of
+    from certpca.io.readers.parquet import parts_of
 
     return parts_of(path)
 

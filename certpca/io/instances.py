@@ -19,11 +19,11 @@ from certpca.core.matrix.checks import is_sparse, real_array
 from certpca.errors import InputError
 from certpca.io.cluster import check_address
 from certpca.io.failures import reading
-from certpca.io.formats import open_table
 from certpca.io.limits import check_cells
 from certpca.io.missing import Data
 from certpca.io.names import Names, is_pattern, nearest, unfolded
 from certpca.io.preparation import prepared
+from certpca.io.readers.formats import open_table
 from certpca.io.stream import Source, Unstreamable, stream_of
 from certpca.io.table import Table, compressed, is_anndata, is_dask
 from certpca.options import Reading
@@ -58,15 +58,15 @@ class Instance(core.Instance):
         asked = replace(asked, input="data")
         names = None if feature_names is None else list(map(str, feature_names))
         if is_anndata(X):
-            from certpca.io.annotated import table_of_anndata
+            from certpca.io.readers.annotated import table_of_anndata
 
             table = replace(table_of_anndata(X, asked, scheduler), feature_names=names)
         elif is_dask(X):
-            from certpca.io.partitions import table_of_dask
+            from certpca.io.readers.partitions import table_of_dask
 
             table = table_of_dask(X, asked, names, scheduler)
         elif hasattr(X, "shape") and hasattr(X, "columns"):
-            from certpca.io.frames import table_of_frame
+            from certpca.io.readers.frames import table_of_frame
 
             table = table_of_frame(X, asked, names)
         elif asked == Reading(standardize=asked.standardize, input="data") and scheduler is None:

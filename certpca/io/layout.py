@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certpca.arrays import Floats
-from certpca.errors import InputError
+from certpca.errors import InputError, listing
 from certpca.io import announced
 from certpca.io.columns import CLASS_NAME, ID_NAME, MAYBE_CLASS
 from certpca.io.facts import counts_up, distinct, whole, wholes
 from certpca.io.grid import BLANK, GAP, NUMBER, WORD, Grid
 from certpca.io.stream import Unstreamable, question, summed
-from certpca.io.table import Table, listing
+from certpca.io.table import Table
 from certpca.options import Reading
 
 Mask = NDArray[np.bool_]

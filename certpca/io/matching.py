@@ -12,12 +12,12 @@ import numpy as np
 
 from certpca.arrays import Floats, Indices
 from certpca.core.matrix.checks import is_sparse, real_array
-from certpca.errors import InputError
+from certpca.errors import InputError, listing
 from certpca.instance import Instance, Position
 from certpca.io.limits import FREE_CELLS
 from certpca.io.results import csv_text
 from certpca.io.square import check_filled
-from certpca.io.table import Table, listing
+from certpca.io.table import Table
 
 _DUST = 1e-12  # a loading this far below its component's largest is a zero that was computed
 _BY_POSITION = "Features were matched by position, since the two sides share no names."

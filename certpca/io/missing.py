@@ -13,9 +13,9 @@ import numpy as np
 from certpca.arrays import Floats, Indices
 from certpca.core.matrix.checks import check_unchanged, is_sparse
 from certpca.core.rounding import LARGEST
-from certpca.errors import InputError
+from certpca.errors import InputError, listing
 from certpca.io.stream import Stream, Texts, mapped, question, summed
-from certpca.io.table import Table, listing, part, picked
+from certpca.io.table import Table, part, picked
 from certpca.options import Missing, Reading
 
 ADVICE = " For missing cells, use --missing drop-samples, drop-features or mean, or --drop their column."

@@ -15,7 +15,7 @@ from certpca.findings import RESULT_FORMAT, UNSAVED, Choice, Progress, Trial, co
 from certpca.instance import Source
 from certpca.io.failures import reading
 from certpca.io.limits import read_bytes
-from certpca.io.numpy_files import Archive
+from certpca.io.readers.numpy_files import Archive
 from certpca.result import AlternativesResult, Result, TuneResult
 
 LOADINGS_HEADER = ["feature", "index"]  # then PC1, PC2, ...

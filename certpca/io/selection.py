@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certpca.core.matrix.checks import ROUNDED, is_sparse
-from certpca.errors import InputError
+from certpca.errors import InputError, listing
 from certpca.io.grid import GAP, WORD, Grid
 from certpca.io.names import Names, nearest, separated
 from certpca.io.spelling import is_missing, word_values
 from certpca.io.square import meant_symmetric, names_agree
 from certpca.io.stream import question, texts_of
-from certpca.io.table import Table, listing, part, picked, texts
+from certpca.io.table import Table, part, picked, texts
 from certpca.options import Reading
 
 _AS_LABELS = "as the samples' labels"

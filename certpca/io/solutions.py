@@ -14,14 +14,14 @@ from certpca.errors import InputError
 from certpca.instance import Instance
 from certpca.io.facts import counts_up
 from certpca.io.failures import reading
-from certpca.io.formats import READERS, loaded, open_table
 from certpca.io.grid import BLANK, NUMBER, WORD, Grid
 from certpca.io.layout import find_table
 from certpca.io.limits import suffix_of
 from certpca.io.matching import Matched, Matcher
+from certpca.io.readers.formats import READERS, loaded, open_table
+from certpca.io.readers.text import Text
 from certpca.io.results import LOADINGS_HEADER, read_record, result_of
 from certpca.io.table import Table
-from certpca.io.text import Text
 from certpca.options import Reading
 from certpca.result import Result
 
@@ -106,7 +106,7 @@ def _of_estimator(matcher: Matcher, estimator: Any) -> Matched:
 
 
 def _of_pandas(matcher: Matcher, frame: Any) -> Matched:
-    from certpca.io.frames import table_of_frame
+    from certpca.io.readers.frames import table_of_frame
 
     if frame.ndim == 1 or (frame.shape[1] == 1 and frame.dtypes.iloc[0].kind in "Ob"):
         series = frame if frame.ndim == 1 else frame.iloc[:, 0]
@@ -123,7 +123,7 @@ def _of_file(matcher: Matcher, path: Path) -> Matched:
     if (record := read_record(path)) is not None:
         return _of_object(matcher, record if isinstance(record, list) else result_of(record))
     if suffix_of(path) in (".xlsx", ".xlsm"):
-        from certpca.io.excel import sheet_grids
+        from certpca.io.readers.excel import sheet_grids
 
         grid, *others = sheet_grids(path, Reading()).values()
         if not others:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from certpca.core.matrix.checks import is_sparse
-from certpca.errors import InputError
+from certpca.errors import InputError, listing
 from certpca.io.stream import question
-from certpca.io.table import Table, listing
+from certpca.io.table import Table
 from certpca.options import Kind
 
 _SAMPLE = 400  # rows and columns that are enough to tell a matrix from data

@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from certpca.arrays import Floats, Indices
-from certpca.errors import InputError
+from certpca.errors import InputError, listing
 from certpca.options import Kind, Reading
 
 
@@ -39,13 +39,6 @@ class Table:
 
     def features_in_rows(self, options: Reading) -> bool:
         return bool(self.transposed if options.transpose is None else options.transpose)
-
-
-def listing(names: Iterable[str], most: int = 20, total: int = 0) -> str:
-    """Names for a message, cut short if there are many. With their `total`, the first are enough."""
-    names = list(names)
-    more = (total or len(names)) - most
-    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def choose(shapes: Mapping[str, Sequence[int]], key: str | None, noun: str = "array") -> str:

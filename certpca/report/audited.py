@@ -1,5 +1,6 @@
 """What there is to say about an audit."""
 
+from certpca.errors import listing
 from certpca.findings import Audited
 from certpca.report import phrases, solution, text
 from certpca.report.parts import Summary, TextTable
@@ -29,7 +30,7 @@ def summary(audit: Audited) -> Summary:
         ("Problem", phrases.problem(audit.k, audit.r, audit.nonzeros)),
         ("Compared with", _COMPARISONS[audit.comparison]),
         *phrases.constraints(audit),
-        ("Audited features", text.listed(audit.audited_features)),
+        ("Audited features", listing(audit.audited_features)),
         ("Audited variance", text.number(theirs.value)),
         ("Refitted", _refitted(audit)),
         ("Best found", phrases.value(audit)),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from certpca.errors import listing
 from certpca.findings import Curve, Solved
 from certpca.report import phrases, text
 from certpca.report.parts import Summary, TextTable
@@ -86,5 +87,5 @@ def _changes(before: Solved | None, after: Solved) -> str:
     entering = [name for index, name in new.items() if index not in old]
     leaving = [name for index, name in old.items() if index not in new]
     return "; ".join(
-        f"{side} {text.listed(names, 5)}" for side, names in (("in:", entering), ("out:", leaving)) if names
+        f"{side} {listing(names, 5)}" for side, names in (("in:", entering), ("out:", leaving)) if names
     )

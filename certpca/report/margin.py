@@ -5,6 +5,7 @@ from collections.abc import Sequence, Sized
 import numpy as np
 
 from certpca.arrays import Indices
+from certpca.errors import listing
 from certpca.findings import Surveyed
 from certpca.report import phrases, solution, text
 from certpca.report.parts import Facts, Summary, TextTable
@@ -50,7 +51,7 @@ def lists(listed: Sequence[Sequence[str]], d: int) -> Facts:
     named = [("Always", always), ("Sometimes", sometimes), *([("Undecided", undecided)] if undecided else [])]
     never = d - sum(len(names) for _, names in named)
     none = "none proved" if undecided else "none"
-    facts = [(label, text.listed(names) or none) for label, names in named]
+    facts = [(label, listing(names) or none) for label, names in named]
     return [*facts, ("Never", f"the other {text.count(never, 'feature')}" if never else none)]
 
 
@@ -145,7 +146,7 @@ def _next_best(result: Surveyed) -> TextTable:
             ("in:", np.setdiff1d(support, result.support)),
             ("out:", np.setdiff1d(result.support, support)),
         )
-        change = "; ".join(f"{side} {text.listed([names[i] for i in some], 5)}" for side, some in sides)
+        change = "; ".join(f"{side} {listing([names[i] for i in some], 5)}" for side, some in sides)
         rows.append([text.number(result.support_values[place]), _loss(result, place), change])
     note = "How each differs from the best choice. Not every choice within the margin is listed."
     return TextTable(

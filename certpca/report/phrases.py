@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from certpca.core.gaps import most_lost
 from certpca.core.instance import Source
+from certpca.errors import listing
 from certpca.findings import NEAR_COPY, Audited, Progress, Solved
 from certpca.options import Reading
 from certpca.report import text
@@ -140,7 +141,7 @@ def overrides(options: Reading) -> Facts:
 
 def forced(include: Sequence[str], exclude: Sequence[str]) -> Facts:
     sides = ("Forced in", include), ("Kept out", exclude)
-    return [(label, text.listed(names)) for label, names in sides if names]
+    return [(label, listing(names)) for label, names in sides if names]
 
 
 def constraints(result: Solved) -> Facts:
@@ -197,9 +198,7 @@ def redundancy(result: Solved) -> Facts:
         facts.append(("Scores reproduce", words))
     if groups := result.near_copies:
         named = [[text.shortened(name, _LONGEST_NAME) for name in group] for group in groups[:_SHOWN_GROUPS]]
-        shown = "; ".join(
-            f"{first} is repeated by {text.listed(rest, _SHOWN_GROUPS)}" for first, *rest in named
-        )
+        shown = "; ".join(f"{first} is repeated by {listing(rest, _SHOWN_GROUPS)}" for first, *rest in named)
         more = f"; {text.count(len(groups) - _SHOWN_GROUPS, 'more group')}" * (len(groups) > _SHOWN_GROUPS)
         count = copies(result)
         repeat = f"{count:,} of the {result.k:,} features nearly repeat{'s' * (count == 1)} another"

@@ -1,7 +1,6 @@
 """Names and numbers as a reader sees them. A bound or a gap is never shown smaller than it is."""
 
 import math
-from collections.abc import Sequence
 from decimal import ROUND_CEILING, Context, Decimal
 
 DIGITS = 7
@@ -56,9 +55,3 @@ def share(fraction: float | None) -> str:
 def count(n: int, noun: str) -> str:
     """'1 feature', '2,000 features'."""
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
-
-
-def listed(names: Sequence[str], most: int = 20) -> str:
-    """The first `most` names, and how many more there are."""
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more

@@ -1,5 +1,6 @@
 """What there is to say about a tuning, as text."""
 
+from certpca.errors import listing
 from certpca.findings import Choice, Trial, Tuned
 from certpca.report import phrases, text
 from certpca.report.parts import Facts, Summary, TextTable
@@ -57,7 +58,7 @@ def _facts(tuned: Tuned) -> Facts:
     found = [
         ("Best", _problem(best)),
         *phrases.forced(tuned.include, tuned.exclude),
-        ("Features", text.listed([text.shortened(name, _LONGEST_NAME) for name in best.features])),
+        ("Features", listing([text.shortened(name, _LONGEST_NAME) for name in best.features])),
         (
             "Stable",
             f"{stable} of {best.k} are chosen in at least {text.share(_STEADY)} of {resampled(tuned)}",

@@ -16,7 +16,7 @@ def preload(run: Run) -> None:
 
 def _modules(run: Run) -> Iterator[str]:
     method = run.method
-    yield from ("certpca.io.numpy_files", "scipy.linalg", "scipy.sparse.linalg")
+    yield from ("certpca.io.readers.numpy_files", "scipy.linalg", "scipy.sparse.linalg")
     if run.case.nonzeros:
         yield "certpca.separate.tree"
     elif method.bound == "search":

@@ -5,21 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from numbers import Integral
 from typing import Any
 
 from certpca.core.problem import Features, feature_indices
 from certpca.core.separate.problem import check_sizes, counts_of
-from certpca.errors import InputError
+from certpca.errors import InputError, check_whole
 from certpca.instance import Instance
 from certpca.tuning.fits import Pair, Question
 
 MAX_PAIRS = 500
-
-
-def check_count(name: str, number: Any, least: int) -> None:
-    if isinstance(number, bool) or not isinstance(number, Integral) or int(number) < least:
-        raise InputError(f"{name} must be a whole number, at least {least}, not {number!r}.")
 
 
 def _values(name: str, given: Any) -> list[int]:
@@ -28,7 +22,7 @@ def _values(name: str, given: Any) -> list[int]:
     if not 1 <= len(listed) <= MAX_PAIRS:
         raise InputError(f"Tuning takes 1 to {MAX_PAIRS} values of {name}.")
     for number in listed:
-        check_count(name, number, 1)
+        check_whole(name, number, 1)
     return sorted(set(map(int, listed)))
 
 

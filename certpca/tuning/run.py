@@ -13,11 +13,10 @@ import numpy as np
 from certpca.arrays import Indices
 from certpca.budget import Budget
 from certpca.core.separate.problem import nonzeros_of
-from certpca.errors import InputError
+from certpca.errors import InputError, listing
 from certpca.findings import Choice, Trial, stability_key
 from certpca.instance import Instance
 from certpca.primal.solution import Solution
-from certpca.report.text import listed
 from certpca.result import TuneResult
 from certpca.tuning.choice import Comparison
 from certpca.tuning.fits import Fit, Fitter, Pair, Rivals
@@ -161,7 +160,7 @@ class Tuning:
             names = self._instance.sample_names
             far = [names[row] if names else f"sample {row + 1}" for row in outliers.tolist()]
             yield (
-                f"Outliers weigh heavily in the scores: {listed(far, 5)}. Leave them out, transform the "
+                f"Outliers weigh heavily in the scores: {listing(far, 5)}. Leave them out, transform the "
                 "data, or drop features that are nearly constant."
             )
         if used < n:

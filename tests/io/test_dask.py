@@ -30,7 +30,7 @@ def test_a_cluster_outlives_a_worker(tmp_path, monkeypatch):
 
     def doom():
         """The worker that first takes the seventh row group dies."""
-        from certpca.io.parquet import _Reader
+        from certpca.io.readers.parquet import _Reader
 
         def blocks(self, groups, read=_Reader.blocks):
             if groups[0].number == 6 and not mark.exists():

@@ -14,7 +14,8 @@ import pytest
 from scipy import sparse
 
 from certpca import InputError, Instance, load
-from certpca.io import facts, limits, numpy_files, parquet, stream, tall
+from certpca.io import facts, limits, stream
+from certpca.io.readers import numpy_files, parquet, tall
 
 N = 1200
 rng = np.random.default_rng(0)

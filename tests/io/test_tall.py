@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from certpca import InputError, load
-from certpca.io import tall
-from certpca.io.text import Text
+from certpca.io.readers import tall
+from certpca.io.readers.text import Text
 
 rng = np.random.default_rng(0)
 FRAME = pd.DataFrame(

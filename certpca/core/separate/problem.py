@@ -7,11 +7,9 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, cast
 
-import numpy as np
-
 from certpca.core.instance import Instance, check_instance
 from certpca.core.problem import MAX_K, Features, Problem, feature_indices
-from certpca.errors import InputError
+from certpca.errors import InputError, is_whole
 
 TOLERANCE = 1e-9  # part of the problem: the most that an entry of V'V may differ from that of I
 MAX_COMPONENTS = 100
@@ -35,7 +33,7 @@ class Separate(Problem):
         if not 1 <= len(counts) <= MAX_COMPONENTS:
             raise InputError(f"nonzeros takes a count for each of 1 to {MAX_COMPONENTS} components.")
         for count in counts:
-            if not _is_whole(count):
+            if not is_whole(count):
                 raise InputError(f"Each count of nonzeros must be a whole number, not {count!r}.")
             if not 1 <= count <= available:
                 raise InputError(
@@ -61,17 +59,13 @@ class Separate(Problem):
         return Problem(self.instance, self.k, self.r, self.include, self.exclude)
 
 
-def _is_whole(number: Any) -> bool:
-    return isinstance(number, int | np.integer) and not isinstance(number, bool)
-
-
 def counts_of(nonzeros: Counts, r: int | None = None) -> tuple[int, ...]:
     """A count for each component. A single count is repeated r times."""
     several = isinstance(nonzeros, Iterable) and not isinstance(nonzeros, str)
     counts: tuple[Any, ...] = (
         tuple(islice(cast(Any, nonzeros), MAX_COMPONENTS + 1)) if several else (nonzeros,)
     )
-    if r is not None and not (_is_whole(r) and 1 <= r <= MAX_COMPONENTS):
+    if r is not None and not (is_whole(r) and 1 <= r <= MAX_COMPONENTS):
         raise InputError(f"r must be a whole number from 1 to {MAX_COMPONENTS} with nonzeros, not {r!r}.")
     if r is not None and len(counts) not in (1, r):
         raise InputError(f"nonzeros has {len(counts)} counts, but r = {r}. Give one count, or leave r out.")

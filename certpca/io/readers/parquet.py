@@ -10,11 +10,11 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from certpca.errors import InputError
+from certpca.errors import InputError, listing
 from certpca.io import stream
-from certpca.io.frames import Framed, framed, framed_columns, table_of_frames
 from certpca.io.limits import check_bytes, check_cells, check_sides
-from certpca.io.table import Table, listing, require
+from certpca.io.readers.frames import Framed, framed, framed_columns, table_of_frames
+from certpca.io.table import Table, require
 from certpca.options import Reading
 
 _LEAST_ROWS = 512  # of a batch, since each column of one takes some microseconds

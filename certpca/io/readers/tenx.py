@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from certpca.core.matrix.checks import is_sparse
-from certpca.errors import InputError
-from certpca.io.formats import read_as
-from certpca.io.matrix_market import read_entries
-from certpca.io.stored import rows_of, stored
-from certpca.io.table import Table, listing, part, texts
-from certpca.io.text import Text
+from certpca.errors import InputError, listing
+from certpca.io.readers.formats import read_as
+from certpca.io.readers.matrix_market import read_entries
+from certpca.io.readers.stored import rows_of, stored
+from certpca.io.readers.text import Text
+from certpca.io.table import Table, part, texts
 from certpca.options import Reading
 
 _GENES = "Gene Expression"

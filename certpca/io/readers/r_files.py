@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from certpca.errors import InputError
-from certpca.io.frames import table_of_columns, table_of_frame
 from certpca.io.limits import check_sides, read_bytes, suffix_of
+from certpca.io.readers.frames import table_of_columns, table_of_frame
 from certpca.io.table import Table, choose, require
 from certpca.options import Reading
 from certpca.process import GLOBAL_SETTINGS

@@ -12,7 +12,7 @@ from certpca.core.matrix.checks import check_shape, is_sparse, real_array
 from certpca.errors import InputError
 from certpca.io import stream
 from certpca.io.cluster import computed, reduced
-from certpca.io.frames import framed, table_of_frames
+from certpca.io.readers.frames import framed, table_of_frames
 from certpca.io.table import Table
 from certpca.options import Reading
 

@@ -10,10 +10,10 @@ from typing import Any
 
 from certpca.core.matrix.checks import is_rounded
 from certpca.errors import InputError
-from certpca.io.formats import read_as
 from certpca.io.grid import NUMBER, Grid, grid_of
 from certpca.io.layout import find_table
 from certpca.io.limits import check_bytes, check_cells, suffix_of
+from certpca.io.readers.formats import read_as
 from certpca.io.spelling import decimal_mark, word_values
 from certpca.io.table import Table, choose, require
 from certpca.options import Reading

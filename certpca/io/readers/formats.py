@@ -43,7 +43,7 @@ def read_as(name: Format, source: Any, options: Reading) -> Table:
     module, function = (
         _OF_FILES[name][0] if name in _OF_FILES else _OF_TEXTS.get(name, "text.read_text")
     ).split(".")
-    table: Table = getattr(import_module(f"certpca.io.{module}"), function)(source, options)
+    table: Table = getattr(import_module(f"certpca.io.readers.{module}"), function)(source, options)
     return replace(table, format=table.format or name)
 
 

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
-from certpca.io.formats import read_as
-from certpca.io.stored import rows_of, stored
+from certpca.io.readers.formats import read_as
+from certpca.io.readers.stored import rows_of, stored
+from certpca.io.readers.tenx import table_of_group
 from certpca.io.table import Table, choose, require
-from certpca.io.tenx import table_of_group
 from certpca.options import Reading
 
 

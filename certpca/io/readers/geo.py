@@ -10,9 +10,9 @@ from certpca.io.announced import sample_facts, table_of
 from certpca.io.grid import grid_of
 from certpca.io.layout import table_under
 from certpca.io.limits import check_cells
+from certpca.io.readers.text import Text
 from certpca.io.spelling import word_values
 from certpca.io.table import Table, choose
-from certpca.io.text import Text
 from certpca.options import Reading
 
 _NO_VALUES = (

@@ -5,9 +5,9 @@ import io
 from sklearn.datasets import load_svmlight_file
 
 from certpca.errors import InputError
-from certpca.io.matrix_market import check_digits
+from certpca.io.readers.matrix_market import check_digits
+from certpca.io.readers.text import Text
 from certpca.io.table import Table
-from certpca.io.text import Text
 from certpca.options import Reading
 
 

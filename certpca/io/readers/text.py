@@ -12,13 +12,13 @@ from itertools import islice
 from pathlib import Path
 
 from certpca.errors import InputError
-from certpca.io import tall
 from certpca.io.announced import format_of
 from certpca.io.decoding import NOT_TEXT, decoded
-from certpca.io.formats import READERS, read_as
 from certpca.io.grid import Grid, grid_of
 from certpca.io.layout import find_table
 from certpca.io.limits import check_bytes, check_sides, open_bytes, suffix_of
+from certpca.io.readers import tall
+from certpca.io.readers.formats import READERS, read_as
 from certpca.io.spelling import check_points, decimal_mark, is_number, word_values
 from certpca.io.stream import shown
 from certpca.io.table import Table

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from certpca.io.frames import table_of_columns
 from certpca.io.limits import CELLS_PER_BYTE, FREE_CELLS, check_cells, check_sides
+from certpca.io.readers.frames import table_of_columns
 from certpca.io.table import Table, require
 from certpca.options import Reading
 

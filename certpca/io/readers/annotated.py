@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from certpca.core.matrix.checks import check_shape, is_sparse
 from certpca.errors import InputError
 from certpca.io.names import nearest
-from certpca.io.stored import by_rows, check_stored, rows_of, stored
+from certpca.io.readers.stored import by_rows, check_stored, rows_of, stored
 from certpca.io.table import Table, choose, is_dask, require, texts
 from certpca.options import Reading
 
@@ -75,7 +75,7 @@ def _stored_array(item: Any) -> Any:
 def array_of(X: Any, scheduler: str | None = None) -> Any:
     """An array of an AnnData. It is a `Stream` if it is backed by an .h5ad file, or by Dask."""
     if is_dask(X):
-        from certpca.io.partitions import stream_of_dask
+        from certpca.io.readers.partitions import stream_of_dask
 
         return stream_of_dask(X, scheduler)
     if hasattr(item := getattr(X, "group", X), "file"):

@@ -7,9 +7,9 @@ from certpca.errors import InputError
 from certpca.io.announced import table_of
 from certpca.io.grid import grid_of
 from certpca.io.limits import check_cells
+from certpca.io.readers.text import Text
 from certpca.io.spelling import word_values
 from certpca.io.table import Table
-from certpca.io.text import Text
 from certpca.options import Reading
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""

@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.io import matlab
 
 from certpca.io.limits import check_bytes, check_cells, check_sides
-from certpca.io.stored import check_stored
+from certpca.io.readers.stored import check_stored
 from certpca.io.table import Table, choose, require
 from certpca.options import Reading
 

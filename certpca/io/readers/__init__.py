@@ -1,0 +1,1 @@
+"""One file for each kind of source. Each gives a `Table`, and `formats` says which is called."""
