@@ -33,14 +33,27 @@ def annotate(
     copy: bool = False,
     **solve_keywords: Any,
 ) -> Any:
-    """Choose k genes for r components, and store them in `adata`, or with `copy` in a copy that is returned.
+    """Choose k genes for r components, and store the result in an `AnnData` as `scanpy.pp.pca` does.
 
-    The scores go to obsm["X_pca"], the loadings to varm["PCs"], the variances and the bound to uns["pca"],
-    and a mark on each chosen gene to var["pca_selected"]. With `key_added`, they go to obsm, varm and uns
-    under that key, and to var["KEY_selected"]. Only `overwrite` replaces what another method put there.
+    docs/python.md lists what is stored where. The other keywords are those of `solve`. With
+    `certificate=True`, `uns[key]["certificate"].tobytes()` is the proof.
 
-    `mask_var` is a field of var, a boolean for each gene, or None for all genes. It defaults to
-    "highly_variable" if var has that. The other keywords are those of `solve`.
+    Parameters
+    ----------
+    layer
+        A layer to use in place of X.
+    mask_var
+        A field of var, a boolean for each gene, or None for all genes. It defaults to "highly_variable" if
+        var has that. Shares of variance, and indices in `include` and `exclude`, count only the genes kept.
+    standardize
+        Scale each gene to variance 1.
+    key_added
+        Store under this key, and not under those of scanpy's PCA.
+    overwrite
+        Replace what another method stored there, which is otherwise an error. An earlier `annotate` is always
+        replaced.
+    copy
+        Return an annotated copy, in memory, and leave `adata` as it is.
     """
     from certpca.io.preparation import COUNTS
 

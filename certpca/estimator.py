@@ -48,6 +48,7 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     Parameters
     ----------
     n_components : int, default=1
+        The number of components, r.
     n_features_to_select : int or None, default=None
         None is 10, or `n_components` or the number included if that is more, or every allowed feature if
         there are fewer.
@@ -69,30 +70,34 @@ class CertifiedSparsePCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     primal : str or callable, default="portfolio"
         The solution method, as in `certpca.solve`: one of ours by name, or your own function.
     primal_options : dict or None, default=None
+        Its settings.
     keep_certificate : bool, default=True
         False saves the memory of `certificate_`, which grows with the length of the search.
     threads : int or None, default=None
         None is every core.
     random_state : int, RandomState or None, default=0
+        Seeds the search for a solution.
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components, n_features_in_)
+    components_ : ndarray of shape (n_components, n_features)
         By decreasing variance (with `nonzeros`, among equal counts), each with its largest loading positive.
     explained_variance_, explained_variance_ratio_ : ndarray of shape (n_components,)
+        Each component's variance, and its share of the total.
     noise_variance_ : float
         The variance in each direction off the components, as `score` models it.
-    mean_, scale_ : ndarray of shape (n_features_in_,)
+    mean_, scale_ : ndarray of shape (n_features,)
         What `transform` subtracts and divides by. A scale is 1 unless standardised and not constant.
     column_labels_ : tuple of str or None
         A frame's column labels as text, even if they are numbers. None for an array, or for 0, 1, 2, ...
     selected_features_ : ndarray of str
         The names of the chosen features.
     value_, upper_bound_, gap_, status_
-        value_ <= the optimum <= upper_bound_, as in `certpca.Result`.
+        `value_ <= optimum <= upper_bound_`, as in `certpca.Result`.
     certificate_ : bytes or None
         The proof, for `certpca.verify`.
     result_ : certpca.Result
+        For plots and reports. It keeps no samples.
     """
 
     def __init__(

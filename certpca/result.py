@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Result(Solved):
-    """value <= optimum <= upper_bound. The attributes are the JSON keys, described in docs/results.md."""
+    """value <= optimum <= upper_bound. The attributes are the JSON keys, described in docs/json.md."""
 
     def rotated(self, rotate: Rotation | None = "varimax", budget: Budget | None = None) -> Self:
         """The same solution in a basis that is easier to read. Value, bound and certificate are unchanged."""
@@ -113,7 +113,7 @@ class PathResult(Curve):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TuneResult(Tuned):
-    """The k and r that `tune` chose. The attributes are the JSON keys, described in docs/choosing-k.md."""
+    """The k and r that `tune` chose. The attributes are the JSON keys, described in docs/json.md."""
 
     def _repr_html_(self) -> str:
         return notebook_html(self)

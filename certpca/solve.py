@@ -61,25 +61,63 @@ def solve(
     audited: Stated | None = None,
     progress: Callable[[Progress], None] | None = None,
 ) -> Result:
-    """Choose k features for r shared components, and bound the best that any choice can do.
+    """Choose k features for r components, and bound the best that any choice can do.
 
-    With `nonzeros` in place of k, each component has its own features: as many as its count, or as one
-    count that r components repeat. Each of `include` then goes to at least one of them. r defaults to the
-    number of counts, or to 1. `rotate="varimax"` turns shared components within their span, to be read.
+    It stops at `gap`, at `time_limit` or at Ctrl-C, and returns a valid result in each case.
 
-    Stops when (upper_bound - value) / |value| <= `gap`, after `time_limit` seconds (None for no limit),
-    or at Ctrl-C, and returns a valid result in each case.
+    Parameters
+    ----------
+    instance
+        From `load`, `Instance.from_data` or `Instance.from_matrix`.
+    k
+        The number of features, which all components share.
+    r
+        The number of components. It defaults to 1, or to the number of counts in `nonzeros`.
+    nonzeros
+        In place of k: how many features each component has of its own. One count is repeated r times.
+    rotate
+        "varimax" makes shared components easier to read. The value and the bound are unchanged.
+    gap
+        Stop once `(upper_bound - value) / abs(value)` is this or less.
+    time_limit
+        Seconds, or None for no limit.
+    threads
+        None is every core.
+    seed
+        Seeds the search for a solution, and any solver.
+    include, exclude
+        Features to force in or keep out: names, 0-based indices, patterns or "@list.txt". A number that is
+        also another feature's name is refused: write "3" for the name, or "index:3".
+    primal, primal_options
+        The solution method and its settings. Other than the default, its solution is reported as it is.
+        See docs/solution-methods.md and docs/plugins.md.
+    bound
+        "search", "none", or a relaxation, which may be your own.
+    builder, solver, options, export
+        For a relaxation: "pyomo" or "cvxpy", its solver, its settings, and a model file to write.
+        See models/README.md.
+    solver_options, solver_log
+        The solver's settings, by its own names, and a file for its log.
+    start
+        Features to try first.
+    resume
+        An earlier certificate of this problem to go on from, as a path or bytes. The clock starts once it is
+        checked.
+    certificate
+        A path to write the proof to, or True to keep its bytes in `result.certificate`.
+    audited
+        For `audit`, which stores the solution that it judges in the certificate.
+    progress
+        Called with a `Progress` as the search goes, possibly from another thread.
 
-    `include`, `exclude` and `start` (a support to try first) list features by name or index.
-    `primal` is a solution method, whose solution is then reported as it is: one of ours by name, or a
-    function of your own, itself or as "module:function". `bound` is "search",
-    "none", or a relaxation, which `builder`, `solver`, `options` and `export` (a model file) apply to.
-    A relaxation or a solver may be your own too. The solver gets `solver_options`, by its own names, and
-    `seed`, and writes to the file `solver_log`.
-    `certificate` is a path to write, or True to keep the file's bytes in `result.certificate`. `audit`
-    stores the solution that it judges there too, as `audited`.
-    `resume` is an earlier certificate of this problem, to go on from. The clock starts once it is checked.
-    `progress` is called as the search goes.
+    Raises
+    ------
+    InputError
+        For bad input.
+    SolverError
+        If an external solver fails.
+    Unsaved
+        If the certificate could not be written. Its `result` holds the work.
     """
     limits = Limits(gap, time_limit, threads, seed)
     problem = problem_of(instance, k, r, nonzeros, include, exclude)

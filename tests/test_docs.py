@@ -9,8 +9,10 @@ from pathlib import Path
 
 import pytest
 
+import certpca
+
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("models/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("models/*.md"))]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -48,3 +50,8 @@ def test_links_lead_to_a_file_and_a_heading(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
             ]
+
+
+def test_the_reference_has_every_public_name():
+    listed = re.findall(r":: certpca\.(\w+)", (ROOT / "docs" / "api.rst").read_text())
+    assert set(certpca.__all__) - set(listed) == {"__version__"}

@@ -53,8 +53,8 @@ def alternatives(
 ) -> AlternativesResult:
     """Solve, and prove which features are in all, some or none of the supports near the optimum.
 
-    A support of k features is near if it explains at least optimum - `within` |optimum|. What is not settled
-    after `time_limit` seconds, or at Ctrl-C, is `undecided`. The other keywords mean what they do in
+    A support of k features is near if it explains at least `optimum - within * abs(optimum)`. What is not
+    settled after `time_limit` seconds, or at Ctrl-C, is `undecided`. The other keywords mean what they do in
     `solve`, but `nonzeros` is refused.
     """
     check_question(k, within, nonzeros)

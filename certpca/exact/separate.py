@@ -1,4 +1,4 @@
-"""A support for each component, as docs/separate.md states it: its solutions, its nodes and its steps."""
+"""A support for each component, as docs/certificate-separate.md states it: solutions, nodes and steps."""
 
 from __future__ import annotations
 

@@ -155,7 +155,7 @@ class Instance(core.Instance):
         return replace(super().source, first_features=features, first_samples=samples, **self._read)
 
     def indices_of(self, feature: int | str) -> list[int]:
-        """The positions of a name, an index, a pattern such as HLA-*, or the lines of @list.txt."""
+        """The positions of a name, an index, a pattern such as `HLA-*`, or the lines of @list.txt."""
         if not isinstance(feature, str) or feature in self._positions:
             return [self.index_of(feature)]
         if feature.startswith("@"):
@@ -176,7 +176,7 @@ def load(path: PathLike | Any, *, scheduler: str | None = None, **options: Any) 
     columns, `labels` names one that labels the samples, and `missing` and `na` deal with missing cells.
     Of an .h5ad file, `layer` picks a layer, and `mask` is a field of `var` or a boolean for each gene.
     The rest overrule the reader: `input`, `header`, `row_names`, `decimal`, `format` and `encoding`.
-    All are in docs/input.md, with the formats.
+    See docs/input.md and docs/formats.md.
 
     A large file is streamed, by the workers of the Dask `scheduler` at tcp://HOST:PORT if one is given.
     A Dask array or frame, or an `AnnData`, is read as by `Instance.from_data`.

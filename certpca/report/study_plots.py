@@ -46,16 +46,17 @@ def gap_cost(row: Row) -> float:
 
 
 def time_profile(rows: Sequence[Row]) -> Figure:
-    """Of the time to reach the target gap."""
+    """The performance profile of the time to reach the target gap."""
     return _profile(rows, _bounding_sets(rows), time_cost, "Time to a proof, as a multiple of the least")
 
 
 def gap_profile(rows: Sequence[Row]) -> Figure:
+    """The performance profile of the final gap."""
     return _profile(rows, _bounding_sets(rows), gap_cost, "Gap, as a multiple of the smallest")
 
 
 def model_profile(rows: Sequence[Row]) -> Figure:
-    """Of the time to solve a relaxation, whatever gap that leaves, among the methods that share it."""
+    """The profile of the time to solve a relaxation, whatever gap is left, among methods that share it."""
     return _profile(rows, model_sets(rows), model_cost, "Time to solve the model, as a multiple of the least")
 
 

@@ -1,1 +1,1 @@
-"""Solutions and bounds with a support for each component (docs/separate.md). None of it is trusted."""
+"""Solutions and bounds with a support for each component (docs/method.md). None of it is trusted."""

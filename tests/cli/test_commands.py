@@ -44,9 +44,10 @@ def test_solve_brackets_the_optimum(X, answer):
 
 
 def test_the_manual_has_every_json_key(answer):
-    manual = (Path(__file__).parents[2] / "docs" / "results.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "json.md").read_text()
     result = answer("solve x.npz --k 3 --certificate c --output s.json")
-    others = map(answer, ["verify x.npz c", "audit x.npz s.json", "path x.npz --k 2:3"])
+    lines = "verify x.npz c", "audit x.npz s.json", "path x.npz --k 2:3", "alternatives x.npz --k 3"
+    others = map(answer, [*lines, "tune x.npz --k 3 --jobs 1 --resamples 0"])
     keys = set(result).union(result["input"], result["history"][0], *others)
     assert {key for key in keys if f"`{key}`" not in manual} == set()
 

@@ -1,1 +1,1 @@
-"""A support for each component: the problem, its sets of solutions, and its steps (docs/separate.md)."""
+"""A support for each component: the problem, its nodes and its steps (docs/certificate-separate.md)."""
