@@ -44,6 +44,18 @@ def test_a_stored_certificate_opens_whole(stored):
     assert reading_of(certificate) == asdict(Reading(input="matrix", key="A", transpose=False))
 
 
+def test_a_stored_certificate_for_separate_supports_opens():
+    verdict = certpca.verify(
+        certpca.load(FIXTURES / "v1" / "certified.npz"), FIXTURES / "v2" / "separate.cert"
+    )
+    result = certpca.load_result(FIXTURES / "v2" / "separate.json")
+    assert (verdict.nonzeros, verdict.value, verdict.upper_bound) == (
+        (3, 2),
+        result.value,
+        result.upper_bound,
+    )
+
+
 def test_a_certificate_for_another_k_or_r_is_rejected_on_request(stored):
     assert certpca.verify(*stored, k=6, r=2).valid
     assert "another problem: k = 6, not 5; r = 2, not 1" in certpca.verify(*stored, k=5, r=1).reason

@@ -104,6 +104,12 @@ def test_format_1_still_opens(name):
     assert (result.input.kind, result.input.shape) == ("matrix", (3, 3))
 
 
+@pytest.mark.parametrize("name", ["separate.json", "alternatives.json", "tune.json"])
+def test_the_other_kinds_of_stored_result_open_whole(name):
+    stored = V1.with_name("v2") / name
+    assert load_result(stored).to_dict().items() >= json.loads(stored.read_text()).items()
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [({"format_version": 2}, "format 2"), ({"support": [0]}, "do not match"), ({"input": 3}, "Cannot read")],
