@@ -27,7 +27,7 @@ html_static_path = html_css_files = ["site.css"]
 
 # Pages that the sidebar lists under another one. The README's tables list the rest.
 UNDER = {
-    "models/README": ["*"],
+    "models/README": ["solvers", "extending", "your-own", "export", "*"],
     "docs/research": ["/reports/*/README"],
     "reports/reproduction/README": ["*/*"],
     "docs/example": ["/instances/README"],
