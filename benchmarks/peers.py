@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from abess.decomposition import SparsePCA as Abess
+from scipy.sparse.linalg import eigsh
 from sklearn.decomposition import SparsePCA
 
 from benchmarks.harness import timed
@@ -18,14 +19,14 @@ ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "JULIA_NUM_TH
 
 
 class Given:
-    """One problem's arrays. Data with fewer samples than features is given as data, to every tool."""
+    """One problem's covariance A, and its centred data X if that is published."""
 
     def __init__(self, A, X=None):
         self.A, self.X = A, X
 
     @cached_property
     def samples(self):
-        """Centred data whose covariance is A, or its positive part."""
+        """Centred data whose covariance is the positive part of A."""
         if self.X is not None:
             return self.X
         values, vectors = np.linalg.eigh(self.A)
@@ -35,10 +36,9 @@ class Given:
 
 
 def abess(given, k):
-    """Its support and seconds."""
+    """Its support and seconds. It gets the matrix, since it fits no data with more features than samples."""
     ridge = 1e-6 * given.A.diagonal().max()  # it refuses what rounding has made indefinite
-    arrays = {"Sigma": given.A + ridge * np.eye(len(given.A))} if given.X is None else {"X": given.X}
-    model, seconds = timed(Abess(support_size=k).fit, **arrays)
+    model, seconds = timed(Abess(support_size=k).fit, Sigma=given.A + ridge * np.eye(len(given.A)))
     return np.flatnonzero(model.coef_), seconds
 
 
@@ -131,8 +131,8 @@ class OptimalSPCA:
 
     def solve(self, given, k, limit, gap):
         """Its support, its seconds, and the gap that it claims. Both gaps are shares of the value."""
-        X = given.samples
-        leading = np.linalg.svd(X, full_matrices=False)[2][0]
+        X = given.A if given.X is None else given.X  # of a square X it reads only the size
+        leading = eigsh(given.A, 1, which="LA", v0=np.ones(len(given.A)))[1]
         with self._file.open("wb") as file:
             for array in X.T, given.A, leading:
                 array.tofile(file)

@@ -21,14 +21,16 @@ from benchmarks import cases, generated, peers
 from benchmarks.harness import Parser, duration, outcome, row, table, timed
 
 GAP = 1e-4
+ABESS_FEATURES = 3000  # it has no time limit, and begins with all eigenvalues of the matrix
+WARM_UP = 1  # seconds
 TIE = 1e-4  # msPCA lets inner products sum to this, which may gain it as much
 CASES = {
     "pitprops": (5, 10),
     "separate/wine": (5,),
-    "eisen2": (10, 20),
+    "eisen2": (20,),
     "communities": (10, 20),
-    "arrhythmia": (10, 20),
-    "colon": (10, 40),
+    "arrhythmia": (10,),
+    "colon": (10,),
     "lymphoma": (10, 120),
     "reddit": (10, 30),
     "prostate": (10,),
@@ -38,16 +40,17 @@ CASES = {
 }
 
 
+def centred(X, standardize=False):
+    X = (X - X.mean(axis=0)) / (X.std(axis=0, ddof=1) if standardize else 1)
+    return peers.Given(X.T @ X / (len(X) - 1), X)
+
+
 def given_of(data, name):
     if name == "noise-std":
         arrays = {"X": generated.noise(100, 300)}
     else:
         arrays = np.load(cases.path_of(data, name.removesuffix("-std")))
-    if "A" in arrays:
-        return peers.Given(arrays["A"])
-    X = arrays["X"] - arrays["X"].mean(axis=0)
-    X /= X.std(axis=0, ddof=1) if name.endswith("-std") else 1
-    return peers.Given(X.T @ X / (len(X) - 1), X)
+    return peers.Given(arrays["A"]) if "A" in arrays else centred(arrays["X"], name.endswith("-std"))
 
 
 def each_case(options):
@@ -58,15 +61,16 @@ def each_case(options):
 
 
 def ours(given, limit, **keywords):
-    """The result, and the seconds from the array on."""
+    """The result, and the seconds from the array on. A short solve loads the kernels first."""
 
-    def work():
+    def work(limit):
         made = (
             certpca.Instance.from_matrix(given.A) if given.X is None else certpca.Instance.from_data(given.X)
         )
         return certpca.solve(made, gap=GAP, time_limit=limit, threads=1, **keywords)
 
-    return timed(work)
+    work(WARM_UP)
+    return timed(work, limit)
 
 
 def value_on(given, support, k):
@@ -80,11 +84,8 @@ def proofs(options):
     with tempfile.TemporaryDirectory() as folder:
         rival = peers.OptimalSPCA(options.julia, options.optimal_spca, folder)
         with rival.process:
-            for shape in (60, 20), (10, 60), (100, 700):  # compiles both tools, for matrices and for data
-                X = generated.factors(*shape)
-                for given in peers.Given(np.cov(X.T)), peers.Given(np.cov(X.T), X - X.mean(axis=0)):
-                    ours(given, 0.5, k=5)
-                rival.solve(given, 5, 5 if shape[1] < 100 else 0.5, GAP)
+            for n, d in (60, 20), (10, 30):  # compiles it, for tall and for wide data
+                rival.solve(centred(generated.factors(n, d)), 5, 60, GAP)
             table("Instance", "d", "k", "certpca", "Optimal-SPCA", "Its value over ours")
             for cells, given, k in each_case(options):
                 result, seconds = ours(given, limit, k=k)
@@ -100,20 +101,23 @@ def proofs(options):
 
 def values(options):
     limit = options.time_limit
+    peers.abess(small := centred(generated.factors(30, 20)), 5)  # loads what the two need
+    list(peers.scikit_learn(small, 5, WARM_UP))
     table("Instance", "d", "k", "`--bound none`", "abess", "scikit-learn", *["msPCA"] * bool(options.rscript))
     for cells, given, k in each_case(options):
         result, seconds = ours(given, limit, k=k, bound="none")
-        tries = [[(result.support, seconds)], [peers.abess(given, k)], peers.scikit_learn(given, k, limit)]
+        abess = [peers.abess(given, k)] if len(given.A) <= ABESS_FEATURES else []
+        tries = [[(result.support, seconds)], abess, peers.scikit_learn(given, k, 2 * limit)]
         if options.rscript:
             answer = peers.mspca(options.rscript, given, 1, k, limit)
             tries.append([(np.flatnonzero(answer[0]), answer[1])] if answer else [])
         valued = [[(value_on(given, S, k), len(S), taken) for S, taken in tool] for tool in tries]
         best = max(value for tool in valued for value, _, _ in tool)
-        row(*cells, *(share(*max(tool), best, k) if tool else "none in time" for tool in valued))
+        row(*cells, *(share(*max(tool), best, k) if tool else "no answer" for tool in valued))
 
 
 def share(value, count, seconds, best, k):
-    return f"{value / best:.2%}, {duration(seconds)}" + f" ({count} features)" * (count < k)
+    return f"{value / best:.2%}, {duration(seconds)}" + f" (k = {count})" * (count < k)
 
 
 def value_of(given, V, count):
@@ -131,7 +135,9 @@ def separate(options):
     for case in listed:
         given, r, count = given_of(options.data, f"separate/{case['instance']}"), case["r"], case["nonzeros"]
         result, seconds = ours(given, limit, r=r, nonzeros=count, bound="none")
-        own, feasible = value_of(given, result.loadings, count)
+        V = np.zeros((len(given.A), r))
+        V[list(result.support)] = result.loadings
+        own, feasible = value_of(given, V, count)
         if not feasible:
             sys.exit(f"Our solution is not feasible on {case}.")
         cells = "none in time", ""
@@ -170,9 +176,6 @@ def main():
             )
     warnings.filterwarnings("ignore", module="sklearn|abess")
     with threadpool_limits(1):
-        small = peers.Given(np.cov(generated.factors(30, 20).T))
-        ours(small, 1, k=5), ours(small, 1, nonzeros=[5, 5], bound="none")  # loads what they need
-        peers.abess(small, 5), list(peers.scikit_learn(small, 5, 1))
         for name in options.parts:
             parts[name](options)
 

@@ -6,6 +6,7 @@ models                             building each relaxation
 """
 
 import json
+import re
 import statistics
 import tempfile
 from contextlib import chdir
@@ -55,14 +56,14 @@ def estimator(X, limit):
 work = globals()[sys.argv[2]]
 work(X[:50, :20], 0.1)
 started = time.perf_counter()
-print(json.dumps({"status": work(X, limit), "call": time.perf_counter() - started}))
+print(json.dumps({"status": work(X, limit), "seconds": time.perf_counter() - started}))
 """
 
 
 def cell(process):
     """Its seconds, starred if the time limit stopped it, and its peak of memory."""
-    seconds = json.loads(process.output)["call"] if '"call"' in process.output else process.seconds
-    return figure(seconds) + "*" * ('"status": "time_limit"' in process.output) + f" ({process.peak:,.0f})"
+    stopped = re.search(r'"status": ?"time_limit"', process.output)
+    return figure(process.seconds) + "\\*" * bool(stopped) + f" ({process.peak:,.0f})"
 
 
 def jobs(X, standardize, limit):
@@ -76,7 +77,8 @@ def jobs(X, standardize, limit):
     study = command("study", "study.toml", "--output", "study", "--workers=1")
     yield "`study`, one run", study._replace(output=Path("study/runs.jsonl").read_text())
     for name, work in ("API: `from_data`, `solve`", "api"), ("Estimator: `fit_transform`", "estimator"):
-        yield name, python("-c", CALL, json.dumps([standardize, limit]), work)
+        call = python("-c", CALL, json.dumps([standardize, limit]), work)
+        yield name, call._replace(seconds=json.loads(call.output)["seconds"])
 
 
 def shapes(names, limit):
@@ -130,7 +132,7 @@ def models():
 
 
 def main():
-    parser = Parser(__doc__, SHAPES, ("start", "models"), data=False, time_limit=5)
+    parser = Parser(__doc__, SHAPES, ("start", "models"), data=False, time_limit=4)
     parser.add_argument("--beside", type=Path, metavar="CHECKOUT", help="another version, for `start`")
     given = parser.parse_args()
     checkouts = {"": ROOT} | ({", the other checkout": given.beside.resolve()} if given.beside else {})
