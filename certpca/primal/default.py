@@ -80,6 +80,15 @@ def _rounds(problem: Problem, support: Indices, budget: Budget, seed: int, effor
         yield fit(problem.instance, support, problem.r)
 
 
+def best_among(problem: Problem, free: Indices, best: Indices, budget: Budget) -> Indices:
+    """The best support that a few rounds find on these free features and those of `best`."""
+    pool = Pool(problem, np.union1d(free, np.setdiff1d(best, problem.forced)))
+    places, rng = pool.positions(best), np.random.default_rng(0)
+    for turn in range(1 + _SETTINGS.regrown):
+        places = _round(pool, places, turn == 0, rng, budget)
+    return np.sort(pool.features[places])
+
+
 def _round(pool: Pool, best: Indices, first: bool, rng: np.random.Generator, budget: Budget) -> Indices:
     """The best support that one round finds, which is `best` if it finds no better."""
     count = int(np.clip(_SETTINGS.batch_entries // pool.k**2, _SETTINGS.swapped, _SETTINGS.starts))

@@ -16,6 +16,7 @@ from certpca.core.node import Evaluation, Node
 from certpca.core.steps import Implicit
 from certpca.core.stored import MAX_STEP
 from certpca.multipliers import on_rows
+from certpca.primal.default import best_among
 from certpca.search import compact, implicit
 from certpca.search.case import Case
 from certpca.search.flat import Cooled
@@ -103,6 +104,11 @@ def _round(case: Case, priority: Floats, size: int, tight: bool) -> _Round:
         merit[sample.free] = scores[fixed:]
 
     own = Evaluation.of(problem, sample, scores, multipliers.t).bound
+    is_costly = problem.instance.matrix.column_cost and size <= settings.costly < len(features)
+    if is_costly and own > case.cutoff:
+        # A better solution leaves more slack, and so more pairs that need not be computed.
+        among = np.setdiff1d(sample.features, problem.forced)
+        case.try_support(best_among(problem, among, case.best.solution.support, case.budget))
     level, excess = float(np.sort(scores[fixed:])[fixed - k]) or 1e-300, max(own - case.cutoff, 0)
     slack, spoilers = level - excess, features[:0]
     storable = 4 * len(features) * (multipliers.L.shape[1] + multipliers.M.shape[1] + 3) <= MAX_STEP
@@ -128,9 +134,9 @@ def _round(case: Case, priority: Floats, size: int, tight: bool) -> _Round:
 def _try_on_the_strongest(case: Case, multipliers: Implicit, scores: Floats) -> None:
     """Raise the estimated scores of the strongest features by what their pairs among themselves add."""
     node, fixed, problem = case.node, len(case.node.forced), case.problem
-    strongest = np.sort(
-        largest(problem.instance.magnitude[node.free], case.settings.screening.trial + problem.k - fixed)
-    )
+    settings = case.settings.screening
+    count = min(settings.trial, settings.costly) if problem.instance.matrix.column_cost else settings.trial
+    strongest = np.sort(largest(problem.instance.magnitude[node.free], count + problem.k - fixed))
     rows = np.concatenate([np.arange(fixed), fixed + strongest])
     found = on_rows(multipliers, rows).evaluate(case.judge, replace(node, free=node.free[strongest]))
     scores[rows] = np.maximum(scores[rows], found.scores)

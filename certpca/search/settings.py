@@ -86,6 +86,9 @@ class Screening:
     tight_widest: int = 1000
     tight_batches: int = 12  # that stage 2 runs on a working set
     trial: int = 4000  # strongest features that multipliers are tried on, before a pass 10 times as long
+    costly: int = (
+        1200  # the same where entries take a pass over the data, and the most that are searched first
+    )
     growth: int = 3  # of the working set, at most, in one round
     variance: float = 0.5  # weight of a feature's variance, beside its gain, in choosing the working set
     flat_width: int = 700  # working set past which flat variances are better annealed

@@ -85,7 +85,8 @@ def test_scores_are_just_above_their_exact_values(implicit):
             assert true <= computed <= true + 1e-11 * (size + abs(multipliers.t)), seed
 
 
-def test_tiles_cleared_unseen_hide_no_pair():
+@pytest.mark.parametrize("panel", [None, 3], ids=["singly", "in panels"])
+def test_tiles_cleared_unseen_hide_no_pair(panel, monkeypatch):
     rng = np.random.default_rng(0)
     X = rng.standard_normal((6, 1000)) * np.geomspace(1, 1e-3, 1000)
     A, n = np.cov(X.T), 1000
@@ -94,6 +95,9 @@ def test_tiles_cleared_unseen_hide_no_pair():
     b2 = 4 * tau**2 + (np.maximum(x / 2, tau) ** 2 - tau**2).sum(axis=1)
     u = np.diag(A) - (L**2).sum(axis=1) - 1
     judge = judge_of(Instance.from_data(X), 5)
+    if panel:
+        monkeypatch.setattr(implicit_module, "_PANEL", panel)
+        monkeypatch.setattr(judge.problem.instance.matrix, "column_cost", 1.0)
     found = Implicit(1.0, 1.0, L, 0 * L, 0.0, np.zeros(n), tau, np.ones(n)).evaluate(judge, judge.root)
     assert found.scores == pytest.approx((L**2).sum(axis=1) + (u + np.sqrt(u * u + b2)) / 2, abs=1e-9)
 

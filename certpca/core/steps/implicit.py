@@ -12,6 +12,7 @@ from certpca.core.steps.inequality import Multipliers
 from certpca.errors import Rejected
 
 _TILE = 320  # three tiles of this order stay in cache
+_PANEL = 40  # tiles that are computed together, where each request for entries takes a pass over the data
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +68,9 @@ class Implicit(Multipliers):
             np.array([x[tile].max() for tile in tiles]) for x in (A_root, factor_root, spare)
         )
 
-        def add_pairs(excess: Floats, first: int, second: int) -> None:
+        def add_pairs(excess: Floats, first: int, second: int, R: Floats) -> None:
             rows, cols = tiles[first], tiles[second]
             (L, M), (L_other, M_other) = self._factors(rows), self._factors(cols)
-            R = instance.block(features[rows], features[cols])
             if D[rows].any():
                 R *= 1 - np.outer(D[rows], D[cols])
             R -= np.hstack([L, M]) @ np.hstack([L_other, -M_other]).T
@@ -89,11 +89,18 @@ class Implicit(Multipliers):
             excess = np.zeros(n)
             reach = (1 - D_low[first] * D_low) * A_high[first] * A_high + factor_high[first] * factor_high
             seen = 2 * reach + spare_high[first] + spare_high > tau_low[first] * free + tau_low * free[first]
-            with np.errstate(over="ignore", invalid="ignore"):
-                for second in (first + np.flatnonzero(seen[first:])).tolist():
-                    if n > _TILE:
-                        judge.budget.check()
-                    add_pairs(excess, first, second)
+            seconds = (first + np.flatnonzero(seen[first:])).tolist()
+            step = _PANEL if instance.matrix.column_cost else 1
+            for panel in (seconds[top : top + step] for top in range(0, len(seconds), step)):
+                if n > _TILE:
+                    judge.budget.check()
+                cols = [tiles[second] for second in panel]
+                A = instance.block(features[tiles[first]], features[np.concatenate(cols)])
+                with np.errstate(over="ignore", invalid="ignore"):
+                    for second, R in zip(
+                        panel, np.hsplit(A, np.cumsum([*map(len, cols[:-1])], dtype=int)), strict=True
+                    ):
+                        add_pairs(excess, first, second, np.ascontiguousarray(R))
             return excess
 
         places = judge.problem.k - fixed - (np.arange(n) >= fixed)
