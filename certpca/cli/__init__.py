@@ -47,6 +47,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
+    commands=dict.fromkeys(COMMANDS),  # Click suggests one of these for a mistyped name
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100, "show_default": True},
 )
 @click.version_option(__version__, prog_name="certpca", message="%(prog)s %(version)s")

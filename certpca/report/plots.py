@@ -268,7 +268,7 @@ def plot_tuning(tuned: Tuned, ax: Axes | None = None) -> Axes:
     ax.set_ylabel("Held-out score, less the highest")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.set_xlabel("Number of components, r" if by_r else _size_label(best.nonzeros))
-    _legend(ax, 6)
+    _legend(ax, 6 if len(ax.figure.axes) == 1 else 2)
     return ax
 
 

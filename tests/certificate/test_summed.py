@@ -186,6 +186,15 @@ def test_an_entry_is_computed_once():
             assert np.allclose(small.block(rows, cols, compute), A[np.ix_(rows, cols)])
 
 
+def test_a_pass_that_reads_again_ends_with_its_budget(monkeypatch):
+    monkeypatch.setattr(data, "_AFFORDABLE", 0)
+    monkeypatch.setattr(data, "_memory", lambda: -1)
+    passes, budget, seen = Instance.from_data(Shuffled(counts(20000), 0)).matrix._passes, Budget(), []
+    with pytest.raises(Expired):
+        passes.total(lambda start, _: (seen.append(start), budget.interrupt.set()), min, budget)
+    assert len(seen) == 1
+
+
 @pytest.mark.parametrize("problem", [{"k": 4, "r": 2}, {"nonzeros": (3, 3)}])
 @pytest.mark.parametrize("standardize", [False, True])
 def test_a_budget_that_ends_in_any_product_leaves_a_valid_result(monkeypatch, problem, standardize):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import starmap
 from operator import add as concatenated
 from typing import Any, NamedTuple
 
@@ -64,6 +65,21 @@ class _Part(NamedTuple):
 
 
 @dataclass(frozen=True)
+class _Timed:
+    """Work that looks at the clock first. Another process has no such clock, and gets the work alone."""
+
+    work: Work
+    budget: Budget
+
+    def __call__(self, start: int, chunk: Chunk) -> Any:
+        self.budget.check()
+        return self.work(start, chunk)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial, (self.work,)
+
+
+@dataclass(frozen=True)
 class Passes:
     """Each pass adds its chunks' answers in the same order, so held and read ones agree to the bit.
 
@@ -103,19 +119,18 @@ class Passes:
 
     def total(self, work: Work, add: Add, budget: Budget | None = None) -> Any:
         """With a budget, the pass takes its threads, and raises `Expired` when it ends."""
+        if budget:
+            budget.check()
+            work = _Timed(work, budget)
         if self.samples is not None:
-            return self._again(self.samples, work, add, budget)
-
-        def answer(chunk: tuple[int, Chunk]) -> Any:
-            if budget:
-                budget.check()
-            return work(*chunk)
-
+            whole = self._read(self.samples, work, add)
+            self._check(whole.rows, whole.digests)
+            return whole.found
         parts: dict[int, list[tuple[int, Chunk]]] = {}
         for chunk in self.held:
             parts.setdefault(chunk[0] // self.part, []).append(chunk)
         spread = budget.map if budget and len(parts) > 1 else map
-        return pairwise(spread(lambda part: pairwise(map(answer, part), add), parts.values()), add)
+        return pairwise(spread(lambda part: pairwise(starmap(work, part), add), parts.values()), add)
 
     def each(self, work: Work) -> list[Any]:
         """The chunks' answers, in order."""
@@ -146,13 +161,6 @@ class Passes:
         found = digest_in_a_row(parts(self.samples))
         self._check(self.shape[0], b"".join(digests))
         return found
-
-    def _again(self, samples: Samples, work: Work, add: Add, budget: Budget | None) -> Any:
-        if budget:
-            budget.check()
-        whole = self._read(samples, work, add)
-        self._check(whole.rows, whole.digests)
-        return whole.found
 
     def _check(self, count: int, digests: bytes) -> None:
         if digest_of_blocks((count, self.shape[1]), digests) != self.digest:
