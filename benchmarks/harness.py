@@ -46,7 +46,7 @@ def timed(work, *arguments, clock=time.perf_counter, **keywords):
 class Process(NamedTuple):
     seconds: float
     cpu: float
-    peak: float  # MB, of the largest process if it starts others
+    peak: float  # MB, of one process: those of its helpers are not added
     code: int
     output: str
     errors: str

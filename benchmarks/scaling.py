@@ -8,6 +8,7 @@ models                             building each relaxation
 import json
 import re
 import statistics
+import sys
 import tempfile
 from contextlib import chdir
 from functools import partial
@@ -62,6 +63,9 @@ print(json.dumps({"status": work(X, limit), "seconds": time.perf_counter() - sta
 
 def cell(process):
     """Its seconds, starred if the time limit stopped it, and its peak of memory."""
+    if process.code:
+        print(process.errors, file=sys.stderr)
+        return "failed"
     stopped = re.search(r'"status": ?"time_limit"', process.output)
     return figure(process.seconds) + "\\*" * bool(stopped) + f" ({process.peak:,.0f})"
 
@@ -73,7 +77,7 @@ def jobs(X, standardize, limit):
     Path("study.toml").write_text(STUDY.format(json.dumps(standardize), limit))
     for name, line in COMMANDS.items():
         limits = [f"--time-limit={limit}"] * (not line.startswith("verify"))
-        yield name, command(*line.split(), *limits, *["--standardize"] * standardize, "--json")
+        yield name, command(*line.split(), *limits, *["--standardize"] * standardize, "--json", check=False)
     study = command("study", "study.toml", "--output", "study", "--workers=1")
     yield "`study`, one run", study._replace(output=Path("study/runs.jsonl").read_text())
     for name, work in ("API: `from_data`, `solve`", "api"), ("Estimator: `fit_transform`", "estimator"):
