@@ -17,9 +17,11 @@ class Kept:
         self._d, self._most = d, size // (8 * d)
         self._rows: dict[int, Floats] = {}
 
-    def block(self, rows: Indices, cols: Indices, compute: Callable[[Indices, Indices], Floats]) -> Floats:
+    def block(
+        self, rows: Indices, cols: Indices, compute: Callable[[Indices, Indices], Floats], keep: bool = True
+    ) -> Floats:
         if len(rows) > len(cols):
-            return np.ascontiguousarray(self.block(cols, rows, compute).T)
+            return np.ascontiguousarray(self.block(cols, rows, compute, keep).T)
         B = np.full((len(rows), len(cols)), np.nan)
         for share in 0.5, 0.0:  # the rows that lack most come first, which often leaves a narrow rest or none
             if not self._filled(B, rows, cols):
@@ -28,7 +30,8 @@ class Kept:
                 j = np.flatnonzero(is_lacking[i].any(axis=0))
                 cells = np.ix_(i, j)
                 B[cells] = np.where(is_lacking[cells], compute(rows[i], cols[j]), B[cells])
-                self._keep(B[i], rows[i], cols)
+                if keep:
+                    self._keep(B[i], rows[i], cols)
         return B
 
     def _filled(self, B: Floats, rows: Indices, cols: Indices) -> bool:

@@ -124,19 +124,24 @@ class OnDemand(Summed):
     def _total(self, work: Any, multiplications: float) -> Floats:
         return np.asarray(self._passes.total(work, add, self._budget if multiplications > _BRIEF else None))
 
+    def _cost(self, rows: Indices, cols: Indices) -> float:
+        """About the multiplications that a block takes."""
+        left, right = float(self._stored[rows].sum()), float(self._stored[cols].sum())
+        return min(len(rows) * right, len(cols) * left) + right
+
     def _computed(self, rows: Indices, cols: Indices) -> Floats:
         found, step = np.empty((len(rows), len(cols))), max(1, _STRIP // len(cols))
         for top in range(0, len(rows), step):
             strip = cols if np.array_equal(rows[top : top + step], cols) else rows[top : top + step]
-            cost = min(len(strip) * self._stored[cols].sum(), len(cols) * self._stored[strip].sum())
-            products = self._total(
-                partial(self._frame.products, strip, cols), cost + self._stored[cols].sum()
-            )
+            products = self._total(partial(self._frame.products, strip, cols), self._cost(strip, cols))
             found[top : top + step] = self._entries(products, strip, cols)
         return found
 
     def block(self, rows: Indices, cols: Indices) -> Floats:
-        return self._kept.block(np.asarray(rows), np.asarray(cols), self._computed)
+        rows, cols = np.asarray(rows, np.intp), np.asarray(cols, np.intp)
+        room = min(len(rows), len(cols)) * self.shape[1]  # a kept row has a place for every feature
+        keep = room <= max(_STRIP, self._cost(rows, cols))
+        return self._kept.block(rows, cols, self._computed, keep)
 
     def columns(self, cols: Indices) -> Floats:
         return self.block(cols, np.arange(self.shape[1])).T
