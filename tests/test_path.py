@@ -70,11 +70,7 @@ def test_ctrl_c_leaves_the_finished_sizes_optimal():
             signal.raise_signal(signal.SIGINT)
 
     instance, _ = draw("indefinite", 12, np.random.default_rng(0))
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        curve = certpca.path(instance, range(2, 6), time_limit=None, progress=interrupt)
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    curve = certpca.path(instance, range(2, 6), time_limit=None, progress=interrupt)
     assert [result.status for result in curve] == ["optimal", "optimal", "interrupted", "interrupted"]
 
 

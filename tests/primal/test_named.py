@@ -135,6 +135,7 @@ def test_thresholding_reads_only_what_it_needs(kind, name, columns, monkeypatch)
     read, entries, original, block = [], [], instance.columns, instance.block
     monkeypatch.setattr(instance, "columns", lambda cols: read.extend(cols) or original(cols))
     monkeypatch.setattr(instance, "block", lambda i, j: entries.append(len(i) * len(j)) or block(i, j))
+    monkeypatch.setattr(instance, "within", lambda _: instance)  # a view would escape the counting
     monkeypatch.setattr(instance, "dense", None)
     monkeypatch.setattr(instance, "matmul", None)
     primal.run_method(

@@ -133,10 +133,8 @@ def test_ctrl_c_ends_a_method_that_has_no_budget():
         os.kill(os.getpid(), signal.SIGINT)
         return [0]
 
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         certpca.solve(Instance.from_matrix(A), 1, primal=endless, bound="none")
-    signal.signal(signal.SIGINT, before)
 
 
 def test_the_command_finds_a_file_and_what_it_stores_imports_nothing(tmp_path, monkeypatch):

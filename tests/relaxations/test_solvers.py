@@ -79,10 +79,7 @@ def test_scip_takes_the_warm_start(builder):
 
 
 @pytest.mark.parametrize("solver", INTEGER_SOLVERS)
-def test_ctrl_c_ends_a_run_with_its_bound(solver, monkeypatch, capfd, request):
-    # A background job starts with Ctrl-C ignored.
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
+def test_ctrl_c_ends_a_run_with_its_bound(solver, monkeypatch, capfd):
     model, optimum = hard_program(solver)
     run = module(solver).watched
 
