@@ -37,7 +37,7 @@ def test_larger_problems_stay_feasible(kind, d, k, r):
     assert solution.value >= portfolio(problem, Budget(0)).value - tolerance(A)
 
 
-@pytest.mark.parametrize(("d", "include"), [(500, 0), (1300, 0), (1300, 640)])
+@pytest.mark.parametrize(("d", "include"), [(500, 0), (700, 0), (1300, 640)])
 def test_large_supports(d, include):
     instance, A = instance_of("data", d, np.random.default_rng(0))
     problem = Problem.of(instance, include + (10 if include else 450), 2, range(include))

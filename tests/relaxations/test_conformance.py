@@ -54,10 +54,10 @@ def test_encodings_agree(builder, solver, encoding):
 
 
 @pytest.mark.parametrize(("name", "builder", "solver"), TRIPLES)
-def test_bound_holds_at_a_one_second_limit(name, builder, solver):
+def test_bound_holds_at_a_short_time_limit(name, builder, solver):
     d, N = (4, 2) if solver == "gurobi" else (14, 40)  # the bundled licence takes 200 variables
     A = indefinite(d, seed=1)
-    result = solve(A, 3, 2, name, builder, solver, N, time_limit=1)
+    result = solve(A, 3, 2, name, builder, solver, N, time_limit=0.4)
     assert brute_force(A, 3, 2) <= result.upper_bound < np.inf
     assert min(moment.upper_bound for moment in result.history) >= result.upper_bound - 1e-4
 
