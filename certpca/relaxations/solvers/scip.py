@@ -54,7 +54,7 @@ def solve(program: Program, run: Run) -> SolverOutcome:
         raise failure("SCIP", str(error)) from error
     finally:
         model.setLogfile(None)
-        model.free()  # else the handler's reference keeps it until the next collection
+        model.freeProb()  # else the handler's reference keeps it until the next collection
 
 
 def _set(model: Any, settings: dict[str, Any]) -> None:
@@ -100,7 +100,7 @@ def _model(program: Program, budget: Budget) -> tuple[Any, list[Any]]:
         row = dict(zip(terms[places], coefficients.tolist(), strict=True))
         if products := program.products.get(i):
             for left, right, weight in zip(products.left, products.right, products.weights, strict=True):
-                term = terms[left] * terms[right]
+                (term,) = (x[left] * x[right]).terms
                 row[term] = row.get(term, 0.0) + weight
         sides = (side if np.isfinite(side) else None for side in (program.row_lower[i], program.row_upper[i]))
         model.addCons(ExprCons(Expr(row), *sides), name)
