@@ -38,7 +38,8 @@ class Given:
 def abess(given, k):
     """Its support and seconds. It gets the matrix, since it fits no data with more features than samples."""
     ridge = 1e-6 * given.A.diagonal().max()  # it refuses what rounding has made indefinite
-    model, seconds = timed(Abess(support_size=k).fit, Sigma=given.A + ridge * np.eye(len(given.A)))
+    Sigma = (given.A + given.A.T) / 2 + ridge * np.eye(len(given.A))
+    model, seconds = timed(Abess(support_size=k).fit, Sigma=Sigma)
     return np.flatnonzero(model.coef_), seconds
 
 
