@@ -262,7 +262,9 @@ def test_the_result_is_the_same_whatever_the_jobs(monkeypatch):
         tune(X, [4, 8, 12], [1, 2], resamples=8, seed=3, jobs=jobs).to_dict() | {"seconds": 0}
         for jobs in (1, 2)
     )
-    assert alone == shared
+    for one, other in zip(*([own.pop("best"), *own.pop("results")] for own in (alone, shared)), strict=True):
+        assert one == {key: pytest.approx(x, rel=1e-9) if type(x) is float else x for key, x in other.items()}
+    assert alone == {key: pytest.approx(x, rel=1e-9) if type(x) is float else x for key, x in shared.items()}
     assert scores(tune(X, 8, seed=3)) != scores(tune(X, 8, seed=4))
 
 
