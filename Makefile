@@ -7,7 +7,7 @@ run: .venv/.run
 	$(BIN)/certpca solve instances/digits.npz --k 10 --r 2
 
 test: .venv/.test
-	$(BIN)/pytest -q -n 3 --dist worksteal
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 lint: .venv/.test
 	$(BIN)/ruff check .
