@@ -40,7 +40,7 @@ def test_annealed_nodes_bound_every_support(kind):
         whitening=replace(small.whitening, memory=0),
         rounds=replace(small.rounds, saturated=12, stall=1),
     )
-    for seed, r in [(seed, seed + 1) for seed in range(3) if seed != len(kind) % 3]:
+    for seed, r in enumerate((1, 2, 3)):
         instance, A = draw(kind, 13, np.random.default_rng(seed), 10.0 ** (12 * (seed - 1)))
         problem = Problem.of(instance, 4, r, include=[0] * (seed == 1))
         ledger, found, certificate = searched(problem, fit(instance, np.arange(4), r), Budget(), settings)

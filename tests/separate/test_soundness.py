@@ -50,7 +50,7 @@ def check_feasible(result, A, nonzeros, include=(), exclude=()):
     assert variances.sum() - 1e-9 * np.abs(A).max() <= result.value <= variances.sum()
 
 
-@pytest.mark.parametrize("seed", range(26))
+@pytest.mark.parametrize("seed", range(39))
 def test_the_optimum_lies_between_the_value_and_the_bound(seed):
     instance, A, nonzeros, include, exclude = random_case(seed)
     result = certpca.solve(
