@@ -96,10 +96,9 @@ class Implicit(Multipliers):
                     judge.budget.check()
                 cols = [tiles[second] for second in panel]
                 A = instance.block(features[tiles[first]], features[np.concatenate(cols)])
+                edges = np.cumsum([len(tile) for tile in cols])[:-1]
                 with np.errstate(over="ignore", invalid="ignore"):
-                    for second, R in zip(
-                        panel, np.hsplit(A, np.cumsum([*map(len, cols[:-1])], dtype=int)), strict=True
-                    ):
+                    for second, R in zip(panel, np.hsplit(A, edges), strict=True):
                         add_pairs(excess, first, second, np.ascontiguousarray(R))
             return excess
 
